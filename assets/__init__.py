@@ -1,0 +1,1 @@
+"""The ant and the layouts. Installed as `forecaster_envs.assets`."""

@@ -1,0 +1,300 @@
+"""Draws axis-aligned rectangles and capsules under a sky, lit as MuJoCo's headlight lights them.
+
+The picture is cut into tiles of 8 x 8 pixels. Each shape is tested only on the tiles that its
+bounding box covers, in a loop of fixed length without branches, which compiles to SIMD code.
+A pixel's ray is `forward + u * right + v * up`, so the distance along a ray is the depth.
+"""
+
+import numpy as np
+
+from forecaster_envs.jit import inline, jit
+
+F = np.float32  # every constant is wrapped, or Numba would widen the loop to float64
+Triple = tuple[F, F, F]
+Box = tuple[F, F, F, F]  # least u, greatest u, least v, greatest v; the picture spans -1 to 1
+
+# Where a pixel's rays pass through it: its centre, or OpenGL's pattern for 4x multisampling.
+ONE_SAMPLE = np.array([[0.5, 0.5]], F)
+FOUR_SAMPLES = np.array([[3, 7], [7, 5], [1, 3], [5, 1]], F) / 8
+
+_SIDE = 8
+_TILE = _SIDE * _SIDE
+_NEAR = F(0.005)
+_AMBIENT, _DIFFUSE = F(0.3), F(0.6)
+_ZENITH = (F(0.4), F(0.6), F(0.8))
+_EMPTY_BOX = (F(2), F(-2), F(2), F(-2))
+_CAPSULE_PIECES = 4  # a leg beside the lens is bounded far better in pieces than as a whole
+
+
+def _fit_sky() -> tuple[F, ...]:
+    """MuJoCo's gradient from nadir (0) to zenith (1), less 0.5, in odd powers of a ray's z."""
+    z = np.linspace(0, 1, 200)
+    elevation = np.arcsin(z) / (np.pi / 2)
+    gradient = elevation / np.sqrt(2 * (1 + elevation**2))
+    return tuple(np.linalg.lstsq(z[:, None] ** np.array([1, 3, 5, 7]), gradient)[0].astype(F))
+
+
+_SKY = _fit_sky()
+
+
+@inline
+def _triple(array: np.ndarray) -> Triple:
+    return F(array[0]), F(array[1]), F(array[2])
+
+
+@inline
+def _dot(a: Triple, b: Triple) -> F:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inline
+def _shift(a: Triple, b: Triple, scale: F) -> Triple:
+    return a[0] + scale * b[0], a[1] + scale * b[1], a[2] + scale * b[2]
+
+
+@inline
+def _clamp(value: F, low: F, high: F) -> F:
+    value = value if value > low else low
+    return value if value < high else high
+
+
+@inline
+def _root(value: F) -> F:
+    return np.sqrt(value if value > F(0) else F(0))
+
+
+@inline
+def _pack(colour: Triple, light: F) -> np.int32:
+    """Ten bits a channel, so that four samples add up in one integer."""
+    scale = F(255) * light
+    red = np.int32(colour[0] * scale + F(0.5))
+    green = np.int32(colour[1] * scale + F(0.5))
+    blue = np.int32(colour[2] * scale + F(0.5))
+    return np.int32(red | green << 10 | blue << 20)
+
+
+@inline
+def _headlight(facing: F) -> F:
+    return _AMBIENT + _DIFFUSE * _clamp(facing, F(0), F(1))
+
+
+@inline
+def _project(lens: np.ndarray, point: Triple) -> Triple:
+    """A point relative to the eye, as (u * depth, v * depth, depth)."""
+    return (
+        _dot(_triple(lens[0]), point),
+        _dot(_triple(lens[1]), point),
+        _dot(_triple(lens[2]), point),
+    )
+
+
+@inline
+def _grow(box: Box, u: F, v: F) -> Box:
+    return min(box[0], u), max(box[1], u), min(box[2], v), max(box[3], v)
+
+
+@inline
+def _face_box(lens: np.ndarray, low: Triple, high: Triple, upright: bool) -> Box:
+    second = (high[0], high[1], low[2]) if upright else (high[0], low[1], low[2])
+    fourth = (low[0], low[1], high[2]) if upright else (low[0], high[1], low[2])
+    box, last = _EMPTY_BOX, _project(lens, fourth)
+    for corner in (low, second, high, fourth):
+        point = _project(lens, corner)
+        if point[2] > _NEAR:
+            box = _grow(box, point[0] / point[2], point[1] / point[2])
+        if (point[2] > _NEAR) != (last[2] > _NEAR):
+            share = (_NEAR - last[2]) / (point[2] - last[2])
+            cut = _shift(last, _shift(point, last, F(-1)), share)
+            box = _grow(box, cut[0] / _NEAR, cut[1] / _NEAR)
+        last = point
+    return box
+
+
+@inline
+def _capsule_box(lens: np.ndarray, base: Triple, along: Triple, radius: F) -> Box:
+    box = _EMPTY_BOX
+    step = _project(lens, _shift((F(0), F(0), F(0)), along, F(0.5 / _CAPSULE_PIECES)))
+    reach_u = radius * _root(_dot(_triple(lens[0]), _triple(lens[0]))) + abs(step[0])
+    reach_v = radius * _root(_dot(_triple(lens[1]), _triple(lens[1]))) + abs(step[1])
+    reach_depth = radius + abs(step[2])
+    for piece in range(_CAPSULE_PIECES):
+        u, v, depth = _shift(_project(lens, base), step, F(2 * piece + 1))
+        far = depth + reach_depth
+        if far > max(_NEAR, abs(u) - reach_u, abs(v) - reach_v):
+            for z in (max(depth - reach_depth, _NEAR), far):
+                box = _grow(box, (u - reach_u) / z, (v - reach_v) / z)
+                box = _grow(box, (u + reach_u) / z, (v + reach_v) / z)
+    return box
+
+
+@inline
+def _tiles(low: F, high: F, pixels: int) -> range:
+    """The tiles along one side of the picture that the span from `low` to `high` touches."""
+    if low >= 1 or high <= -1:
+        return range(0)
+    first = int((max(low, F(-1)) + 1) * pixels / 2)
+    last = min(int((min(high, F(1)) + 1) * pixels / 2), pixels - 1)
+    return range(first // _SIDE, last // _SIDE + 1)
+
+
+@inline
+def _ray(corners: np.ndarray, offsets: np.ndarray, tile: int, k: int) -> Triple:
+    return (
+        corners[tile, 0] + offsets[0, k],
+        corners[tile, 1] + offsets[1, k],
+        corners[tile, 2] + offsets[2, k],
+    )
+
+
+@jit
+def draw(
+    camera: np.ndarray,  # [4, 3] the eye; right and up to the picture's edges; unit forward
+    faces: np.ndarray,  # [faces, 4, 3] as from `scene.build_faces`
+    capsules: np.ndarray,  # [capsules, 7] one end, the other end, radius
+    paints: np.ndarray,  # [capsules, 2, 3] two colours each, which alternate by octant
+    samples: np.ndarray,  # ONE_SAMPLE or FOUR_SAMPLES
+    image: np.ndarray,  # [height, width, 3] uint8, written
+) -> None:
+    """Draw the scene into `image`."""
+    height, width = image.shape[:2]
+    down, across = -(-height // _SIDE), -(-width // _SIDE)
+    eye, right, up = _triple(camera[0]), _triple(camera[1]), _triple(camera[2])
+    forward = _triple(camera[3])
+    lens = np.empty((3, 3), F)
+    for axis in range(3):
+        lens[0, axis] = right[axis] / _dot(right, right)
+        lens[1, axis] = -up[axis] / _dot(up, up)  # v grows downwards, as rows do
+        lens[2, axis] = forward[axis]
+
+    corners = np.empty((down * across, 3), F)  # each tile's top left ray
+    offsets = np.empty((3, _TILE), F)  # from there to each of its pixels
+    nearness = np.empty((down * across, _TILE), F)  # 1 / depth of what each ray has hit
+    colours = np.empty((down * across, _TILE), np.int32)
+    totals = np.zeros((down * across, _TILE), np.int32)
+    du, dv = F(2 / width), F(2 / height)
+    for row in range(down):
+        for column in range(across):
+            u, v = F(column * _SIDE) * du - F(1), F(row * _SIDE) * dv - F(1)
+            for axis in range(3):
+                corners[row * across + column, axis] = (
+                    forward[axis] + u * right[axis] - v * up[axis]
+                )
+
+    for sample in samples:
+        for axis in range(3):
+            for k in range(_TILE):
+                u, v = (F(k % _SIDE) + sample[0]) * du, (F(k // _SIDE) + sample[1]) * dv
+                offsets[axis, k] = u * right[axis] - v * up[axis]
+
+        for tile in range(down * across):
+            for k in range(_TILE):
+                ray = _ray(corners, offsets, tile, k)
+                z = ray[2] / np.sqrt(_dot(ray, ray))
+                zz = z * z
+                light = F(0.5) + z * (_SKY[0] + zz * (_SKY[1] + zz * (_SKY[2] + zz * _SKY[3])))
+                colours[tile, k] = _pack(_ZENITH, light)
+                nearness[tile, k] = F(0)
+
+        for index in range(len(faces)):
+            normal = _triple(faces[index, 2])
+            low = _shift(_triple(faces[index, 0]), eye, F(-1))
+            plane = _dot(low, normal)
+            if plane >= 0:  # seen from behind
+                continue
+            high = _shift(_triple(faces[index, 1]), eye, F(-1))
+            box = _face_box(lens, low, high, normal[2] == 0)
+            colour = _pack(_triple(faces[index, 3]), _headlight(-_dot(normal, forward)))
+            # The face lies across axis `a` and spans `b` and `c`. It is grown by a hair, so
+            # that rounding leaves no crack between neighbours.
+            a = 0 if normal[0] else 1 if normal[1] else 2
+            b, c = (a + 1) % 3, (a + 2) % 3
+            slope, hair = normal[a] / plane, F(1e-4)
+            b_low, b_high, c_low, c_high = (
+                low[b] - hair,
+                high[b] + hair,
+                low[c] - hair,
+                high[c] + hair,
+            )
+            for row in _tiles(box[2], box[3], height):
+                for column in _tiles(box[0], box[1], width):
+                    tile = row * across + column
+                    for k in range(_TILE):
+                        near = (corners[tile, a] + offsets[a, k]) * slope
+                        ray_b = corners[tile, b] + offsets[b, k]
+                        ray_c = corners[tile, c] + offsets[c, k]
+                        hit = (ray_b >= b_low * near) & (ray_b <= b_high * near)
+                        hit &= (ray_c >= c_low * near) & (ray_c <= c_high * near)
+                        old_near, old_colour = nearness[tile, k], colours[tile, k]
+                        hit &= near > old_near
+                        nearness[tile, k] = near if hit else old_near
+                        colours[tile, k] = colour if hit else old_colour
+
+        for index in range(len(capsules)):
+            base = _shift(_triple(capsules[index]), eye, F(-1))
+            along = _shift(_triple(capsules[index, 3:]), _triple(capsules[index]), F(-1))
+            radius, length = F(capsules[index, 6]), _root(_dot(along, along))
+            box = _capsule_box(lens, base, along, radius)
+            spine = _shift((F(0), F(0), F(0)), along, F(1) / max(length, F(1e-9)))
+            base_along = _dot(base, spine)
+            base_across = _shift(base, spine, -base_along)
+            even, odd = _triple(paints[index, 0]), _triple(paints[index, 1])
+            for row in _tiles(box[2], box[3], height):
+                for column in _tiles(box[0], box[1], width):
+                    tile = row * across + column
+                    for k in range(_TILE):
+                        # A capsule is a sweep of spheres. Where the ray enters the endless
+                        # cylinder picks the one sphere that it can meet first.
+                        ray = _ray(corners, offsets, tile, k)
+                        ray_along = _dot(ray, spine)
+                        depth, _ = _enter(_shift(ray, spine, -ray_along), base_across, radius)
+                        travel = _clamp(depth * ray_along - base_along, F(0), length)
+                        centre = _shift(base, spine, travel)
+                        depth, hit = _enter(ray, centre, radius)
+                        inward = _shift(centre, ray, -depth)
+                        is_odd = (inward[0] > 0) ^ (inward[1] > 0) ^ (inward[2] > 0)
+                        paint = (
+                            odd[0] if is_odd else even[0],
+                            odd[1] if is_odd else even[1],
+                            odd[2] if is_odd else even[2],
+                        )
+                        colour = _pack(paint, _headlight(_dot(inward, forward) * (F(1) / radius)))
+                        near = F(1) / depth
+                        old_near, old_colour = nearness[tile, k], colours[tile, k]
+                        hit &= (depth > _NEAR) & (near > old_near)
+                        nearness[tile, k] = near if hit else old_near
+                        colours[tile, k] = colour if hit else old_colour
+
+        for tile in range(down * across):
+            for k in range(_TILE):
+                totals[tile, k] += colours[tile, k]
+
+    _resolve(totals, len(samples), image)
+
+
+@inline
+def _enter(ray: Triple, centre: Triple, radius: F) -> tuple[F, np.bool_]:
+    """The depth at which a ray enters a sphere, or else passes closest; and whether it enters."""
+    inverse = F(1) / (_dot(ray, ray) + F(1e-12))
+    closest = _dot(ray, centre) * inverse
+    miss = _shift(centre, ray, -closest)
+    inside = radius * radius - _dot(miss, miss)
+    return closest - _root(inside * inverse), inside > F(0)
+
+
+@jit
+def _resolve(totals: np.ndarray, samples: int, image: np.ndarray) -> None:
+    """Average the samples, and put the tiles' pixels into rows."""
+    height, width = image.shape[:2]
+    across = -(-width // _SIDE)
+    shift = 2 if samples == 4 else 0
+    half = (samples // 2) * (1 | 1 << 10 | 1 << 20)
+    line = np.empty(across * _SIDE, np.int32)
+    for y in range(height):
+        first_tile, first_pixel = np.uint64(y // _SIDE * across), np.uint64(y % _SIDE * _SIDE)
+        for column in range(across):
+            for k in range(_SIDE):
+                total = totals[first_tile + np.uint64(column), first_pixel + np.uint64(k)]
+                line[column * _SIDE + k] = (total + half) >> shift
+        for x in range(width):
+            packed = line[x]
+            image[y, x, 0], image[y, x, 1], image[y, x, 2] = packed, packed >> 10, packed >> 20
