@@ -1,0 +1,1 @@
+"""Goals, the two policies, the search, and how they act together."""

@@ -1,0 +1,43 @@
+"""The manager proposes goal codes. It learns by REINFORCE on imagined decisions."""
+
+from torch import Tensor
+
+from forecaster_agent.config import Config
+from forecaster_agent.hierarchy.critic import Critic
+from forecaster_agent.models.world_model import Outcome
+from forecaster_agent.nn.distributions import Categorical
+from forecaster_agent.nn.returns import survival
+from forecaster_agent.nn.running import AdaptiveWeight, Average
+from forecaster_agent.parts import Metrics, Part
+
+
+class Manager(Part):
+    def __init__(self, config: Config, state_size: int) -> None:
+        super().__init__(config)
+        self.actor = self.mlp(state_size, config.goal_codes * config.goal_classes, gain=0.1)
+        weights = [1.0, config.exploration_weight]
+        self.critic = Critic("manager", config, state_size, config.manager_discount, weights)
+        self.spread = Average(rate=0.02)
+        self.entropy_weight = AdaptiveWeight(0.01, config.manager_entropy_target, -0.02, (1e-3, 1))
+        self.optimizer = self.optimize("manager", self.actor, config.manager_rate)
+
+    def forward(self, state: Tensor) -> Categorical:
+        return Categorical(self.actor(state), self.config.goal_classes)
+
+    def learn(self, states: Tensor, codes: Tensor, outcome: Outcome, began: Tensor) -> Metrics:
+        """One step for actor and critic, on T decisions `codes` between states [T + 1, B, S]."""
+        weight = began * survival(outcome.alive)
+        advantage, critic_loss = self.critic.judge((states,), *outcome, weight)
+        advantage = advantage.detach() - advantage.detach().mean()
+        advantage = advantage / (self.spread.update(advantage.std(correction=0)) + 1e-6)
+        policy = self(states[:-1])
+        variety = policy.relative_entropy().detach().mean()
+        bonus = self.entropy_weight.update(variety) * policy.entropy()
+        self.optimizer.minimize(-(weight * (policy.log_prob(codes) * advantage + bonus)).mean())
+        self.critic.learn(critic_loss)
+        task, exploration = outcome.rewards.mean((0, 1))
+        return {
+            "manager/entropy": variety,
+            "manager/imagined_reward": task,
+            "manager/exploration_reward": exploration,
+        }

@@ -1,0 +1,168 @@
+"""Acting, one environment step at a time. `predict` and the collector both use this."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from forecaster_agent.hierarchy.agent import Agent
+from forecaster_agent.hierarchy.search import Plan
+from forecaster_agent.models.world_model import WorldModel
+from forecaster_agent.nn.distributions import Categorical
+from forecaster_agent.nn.noise import Mode, Noise
+from forecaster_agent.spaces import Observation, ObservationReader
+
+
+class PolicyState(NamedTuple):
+    """All that the agent remembers of N running episodes. An episode starts from zeros."""
+
+    steps: np.ndarray
+    """[N]: environment steps since the episode's start."""
+    sums: np.ndarray
+    """[N, 2, V]: of the sensors since the last action, and since the last goal."""
+    world: np.ndarray
+    """[N, S]: the world model's state."""
+    scene: np.ndarray
+    """[N, S]: the abstract model's state, if it has one."""
+    goal: np.ndarray
+    """[N, G]."""
+    action: np.ndarray
+    """[N, A]: being held, in [-1, 1] or one-hot."""
+
+
+@dataclasses.dataclass
+class Sight:
+    """What n of the rows saw at the end of an action or a goal, and what had led there."""
+
+    rows: np.ndarray
+    steps: np.ndarray
+    image: np.ndarray
+    vector: np.ndarray
+    action: np.ndarray
+    goal: np.ndarray
+
+
+@dataclasses.dataclass
+class Thought:
+    """What happened in one call of `Policy.step`."""
+
+    sights: list[Sight]
+    """Nothing while actions are held; then one for the actions, and one more for new goals."""
+    plan: Plan | None = None
+    overruled: Tensor | None = None
+    """[n]: the search did not take the candidate that the manager thought likeliest."""
+
+
+ACTION, GOAL = 0, 1
+"""The two time scales."""
+
+
+class Policy:
+    def __init__(self, agent: Agent, reader: ObservationReader, device: torch.device) -> None:
+        self.agent, self.reader, self.device = agent, reader, device
+        config = agent.config
+        self.periods = (config.action_repeat, config.action_repeat * config.goal_duration)
+
+    def initial(self, count: int) -> PolicyState:
+        agent = self.agent
+        shapes = [
+            (2, agent.shapes.sensors),
+            (agent.world_model.size,),
+            (agent.scene_model.size if agent.scene_model else 0,),
+            (agent.goal_space.size,),
+            (agent.shapes.actions,),
+        ]
+        floats = (np.zeros((count, *shape), np.float32) for shape in shapes)
+        return PolicyState(np.zeros(count, np.int64), *floats)
+
+    def step(
+        self,
+        state: PolicyState,
+        observation: Observation,
+        first: np.ndarray,
+        noise: Mode,
+        at_random: Noise | None = None,
+    ) -> Thought:
+        """Take in one observation per row and update `state` in place, `state.action` too.
+
+        With `at_random`, new actions are drawn from it evenly instead of from the worker.
+        """
+        vector = self.reader.vector(observation)
+        if first.any():
+            for memory in state:
+                memory[first] = 0
+        state.sums[...] += vector[:, None]
+        thought = Thought([])
+        acting = np.flatnonzero(state.steps % self.periods[ACTION] == 0)
+        if len(acting):
+            image = self.reader.image(observation, acting, self.agent.config.image_size)
+            thought.sights.append(self.sight(state, ACTION, acting, image, vector[acting]))
+            due = state.steps[acting] % self.periods[GOAL] == 0
+            if due.any():
+                rows = acting[due]
+                thought.sights.append(self.sight(state, GOAL, rows, image[due], vector[rows]))
+            with torch.inference_mode():
+                self._think(state, thought, noise, at_random)
+        state.steps[...] += 1
+        return thought
+
+    def sight(
+        self, state: PolicyState, scale: int, rows: np.ndarray, image: np.ndarray, last: np.ndarray
+    ) -> Sight:
+        """Close the window of one time scale in `rows`. `state.sums` must include `last`."""
+        steps, period = state.steps[rows], self.periods[scale]
+        length = np.where(steps == 0, 1, (steps - 1) % period + 1).astype(np.float32)
+        vector = state.sums[rows, scale] / length[:, None]
+        state.sums[rows, scale] = 0
+        if scale == GOAL:
+            return Sight(rows, steps, image, vector, state.goal[rows], state.goal[rows])
+        if period > 1:
+            vector = np.concatenate([last, vector], 1)
+        return Sight(rows, steps, image, vector, state.action[rows], state.goal[rows])
+
+    def _think(
+        self, state: PolicyState, thought: Thought, noise: Mode, at_random: Noise | None
+    ) -> None:
+        agent, rows = self.agent, thought.sights[ACTION].rows
+        world = self._observe(agent.world_model, state.world, thought.sights[ACTION], noise)
+        if len(thought.sights) > GOAL:
+            sight = thought.sights[GOAL]
+            if agent.scene_model:
+                view = self._observe(agent.scene_model, state.scene, sight, noise)
+            else:
+                view = self._tensor(state.world[sight.rows]).to(world.dtype)
+            state.goal[sight.rows] = _array(agent.goal(self._decide(view, thought, noise)))
+        size = (len(rows), agent.shapes.actions)
+        if at_random is None:
+            action = agent.worker(world, self._tensor(state.goal[rows])).sample(noise)
+        elif agent.shapes.discrete:
+            action = Categorical(world.new_zeros(size), size[1]).sample(at_random)
+        else:
+            action = 2 * at_random.uniform(*size) - 1
+        state.action[rows] = _array(action)
+
+    def _observe(self, model: WorldModel, memory: np.ndarray, sight: Sight, noise: Mode) -> Tensor:
+        inputs = (memory[sight.rows], sight.action, sight.image, sight.vector)
+        before, action, image, vector = map(self._tensor, inputs)
+        after = model.observe(before, action, image, vector, noise)
+        memory[sight.rows] = _array(after)
+        return after
+
+    def _decide(self, view: Tensor, thought: Thought, noise: Mode) -> Tensor:
+        proposals = self.agent.manager(view[:, None])
+        if not self.agent.config.search:
+            return proposals.sample(noise)[:, 0]  # type: ignore[no-any-return]
+        plan = thought.plan = self.agent.search(view, noise)
+        rows = torch.arange(len(view), device=view.device)
+        liking = proposals.log_prob(plan.choices)
+        thought.overruled = liking[rows, plan.best] < liking.amax(-1)
+        return plan.choices[rows, plan.best]
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.float().cpu().numpy()

@@ -1,0 +1,118 @@
+"""Distributions read from a network's output. All of them compute in float32."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from forecaster_agent.nn.noise import Mode
+
+
+class Gaussian:
+    """A diagonal Gaussian from [..., 2 D] outputs, its spread kept inside (0.1, 2.1)."""
+
+    def __init__(self, outputs: Tensor) -> None:
+        self.mean, spread = outputs.float().chunk(2, -1)
+        self.std = 2 * torch.sigmoid(spread / 2) + 0.1
+
+    def sample(self, noise: Mode) -> Tensor:
+        return noise.normal(self.mean, self.std)
+
+    def kl(self, other: "Gaussian") -> Tensor:
+        ratio = self.std / other.std
+        gap = (self.mean - other.mean) / other.std
+        return (0.5 * (ratio.square() + gap.square() - 1) - ratio.log()).sum(-1)
+
+
+class Categorical:
+    """Independent categorical variables from [..., variables * classes] logits.
+
+    One percent of the mass is spread evenly, so that no class can die out.
+    """
+
+    def __init__(self, logits: Tensor, classes: int) -> None:
+        probs = logits.float().unflatten(-1, (-1, classes)).softmax(-1)
+        self.probs = 0.99 * probs + 0.01 / classes  # [..., variables, classes]
+        self.max_entropy = self.probs.shape[-2] * math.log(classes)
+
+    def sample(self, noise: Mode) -> Tensor:
+        """Flat one-hot codes, with straight-through gradients."""
+        fixed = self.probs.detach()
+        code = noise.one_hot(fixed)
+        return (code + (self.probs - fixed) if self.probs.requires_grad else code).flatten(-2)
+
+    def draws(self, count: int, noise: Mode) -> Tensor:
+        """`count` independent codes: [..., count, variables * classes]."""
+        *lead, variables, classes = self.probs.shape
+        probs = self.probs[..., None, :, :].expand(*lead, count, variables, classes)
+        return noise.one_hot(probs).flatten(-2)
+
+    def likeliest(self, count: int) -> Tensor:
+        """The `count` most probable codes, best first: [..., count, variables * classes]."""
+        *lead, variables, classes = self.probs.shape
+        chance = self.probs.new_ones(*lead, 1)
+        codes = self.probs.new_zeros(*lead, 1, 0)
+        ranks = torch.arange(count, device=chance.device)
+        for variable in range(variables):
+            joint = (chance[..., None] * self.probs[..., variable, None, :]).flatten(-2)
+            chance, index = joint.topk(min(count, joint.shape[-1]))
+            kept = codes.take_along_dim(index[..., None] // classes, -2)
+            codes = torch.cat([kept, F.one_hot(index % classes, classes).float()], -1)
+        return codes[..., ranks % codes.shape[-2], :]
+
+    def log_prob(self, code: Tensor) -> Tensor:
+        return (self.probs.flatten(-2).log() * code).sum(-1)
+
+    def entropy(self) -> Tensor:
+        return -(self.probs * self.probs.log()).sum((-1, -2))
+
+    def relative_entropy(self) -> Tensor:
+        """Entropy as a share of its range."""
+        return self.entropy() / max(self.max_entropy, 1e-8)
+
+    def kl(self, other: "Categorical") -> Tensor:
+        return (self.probs * (self.probs / other.probs).log()).sum((-1, -2))
+
+
+class BoundedGaussian:
+    """Actions in [-1, 1] from [..., 2 A] outputs, with a spread between `min_std` and 1."""
+
+    def __init__(self, outputs: Tensor, min_std: float) -> None:
+        mean, spread = outputs.float().chunk(2, -1)
+        self.mean = mean.tanh()
+        self.std = min_std + (1 - min_std) * torch.sigmoid(spread + 1)
+        self.min_std = min_std
+
+    def sample(self, noise: Mode) -> Tensor:
+        action = noise.normal(self.mean, self.std)
+        # Dividing, where clipping would not, lets gradients through at the bounds.
+        return action / action.detach().abs().clamp(min=1)
+
+    def entropy(self) -> Tensor:
+        """Up to a constant."""
+        return self.std.log().sum(-1)
+
+    def relative_entropy(self) -> Tensor:
+        """Entropy as a share of its range."""
+        return 1 - self.std.log().mean(-1) / math.log(self.min_std)
+
+
+class TwoHot:
+    """A value in [-1, 1] as a distribution over evenly spaced bins, from [..., BINS] logits.
+
+    Unlike a regression, it drives a reward that is always zero to exactly zero.
+    """
+
+    BINS = 15
+
+    def __init__(self, logits: Tensor) -> None:
+        self.logits = logits.float()
+        self.bins = torch.linspace(-1, 1, self.BINS, device=logits.device)
+
+    def mean(self) -> Tensor:
+        return self.logits.softmax(-1) @ self.bins
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        distance = (value.clamp(-1, 1)[..., None] - self.bins).abs() * ((self.BINS - 1) / 2)
+        return ((1 - distance).clamp(min=0) * self.logits.log_softmax(-1)).sum(-1)

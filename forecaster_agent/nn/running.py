@@ -1,0 +1,72 @@
+"""Statistics and loss weights that follow the data. They are buffers, so they are saved."""
+
+import torch
+from torch import Tensor, nn
+
+
+class Average(nn.Module):
+    """The mean of all values at first, then an exponential average with the given rate."""
+
+    value: Tensor
+    count: Tensor
+
+    def __init__(self, *shape: int, rate: float, initial: float = 0) -> None:
+        super().__init__()
+        self.rate = rate
+        self.register_buffer("value", torch.full(shape, float(initial)))
+        self.register_buffer("count", torch.zeros(()))
+
+    def update(self, x: Tensor) -> Tensor:
+        self.count += 1
+        return self.value.lerp_(x.detach(), self.count.reciprocal().clamp(min=self.rate))
+
+
+class Standardizer(nn.Module):
+    """Centres each feature and divides by its spread, or by one spread shared by all."""
+
+    scale: Tensor
+
+    def __init__(self, size: int, shared_spread: bool = False) -> None:
+        super().__init__()
+        self.shared_spread = shared_spread
+        self.mean = Average(size, rate=2e-3)
+        self.variance = Average(size, rate=2e-3)
+        self.register_buffer("scale", torch.ones(size))
+
+    def update(self, x: Tensor) -> None:
+        """`x` is [N, size]."""
+        x = x.float()
+        mean = self.mean.update(x.mean(0))
+        variance = self.variance.update((x - mean).square().mean(0))
+        spread = (variance.mean() if self.shared_spread else variance).sqrt()
+        # The floor keeps rounding noise in a constant feature from becoming a signal.
+        self.scale.copy_(1 / (spread + 1e-4 * mean.abs() + 1e-6))
+
+    def forward(self, x: Tensor) -> Tensor:
+        # Clipped, or one value never seen before would swamp the loss.
+        return (x - self.mean.value).mul_(self.scale).clamp_(-8, 8)
+
+    def restore(self, x: Tensor) -> Tensor:
+        return x / self.scale + self.mean.value
+
+
+class AdaptiveWeight(nn.Module):
+    """A loss weight that grows while a measure is above its target and shrinks below it.
+
+    With no target it stays as it is. A negative `speed` turns the direction round.
+    """
+
+    value: Tensor
+
+    def __init__(
+        self, initial: float, target: float | None, speed: float, limits: tuple[float, float]
+    ) -> None:
+        super().__init__()
+        self.target, self.speed, self.limits = target, speed, limits
+        self.register_buffer("value", torch.tensor(float(initial)))
+
+    def update(self, measure: Tensor) -> Tensor:
+        if self.target is not None:
+            self.value *= 1 + self.speed * (measure.detach() - self.target).sign()
+            self.value.clamp_(*self.limits)
+        return self.value.clone()

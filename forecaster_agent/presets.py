@@ -1,0 +1,105 @@
+"""Named groups of settings, and the choice among them that suits an environment."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from forecaster_agent.config import Config, suggestion
+
+PAPER: dict[str, Any] = {
+    "num_envs": 4,
+    "image_size": 64,
+    "random_steps": 10_000,
+    "replay_size": 1_000_000,
+    "update_every": 16,
+    "units": 512,
+    "layers": 4,
+    "activation": "elu",
+    "cnn_depth": 64,
+    "weight_decay": 1e-2,
+    "deter": 1024,
+    "stoch": 32,
+    "classes": 32,
+    "batch_size": 16,
+    "batch_length": 64,
+    "model_rate": 1e-4,
+    "image_weight": 400.0,
+    "reward_weight": 1.0,
+    "kl_weight": 0.1,
+    "kl_target": 3.5,
+    "free_nats": 0.0,
+    "goal_codes": 8,
+    "goal_classes": 8,
+    "imagined_starts": 1024,
+    "critic_rate": 1e-4,
+    "target_every": 100,
+    "worker_rate": 1e-4,
+    "worker_discount": 0.99,
+    "worker_task_weight": 0.0,
+    "worker_entropy_target": 0.5,
+    "min_std": 0.1,
+    "manager_rate": 1e-4,
+    "manager_discount": 0.99,
+    "search_depth": 3,
+    "search_value": False,
+}
+PRESETS: dict[str, dict[str, Any]] = {"fast": {}, "paper": PAPER}
+
+MOTION: dict[str, Any] = {
+    "goal_space": "motion",
+    "goal_duration": 5,
+    "goal_codes": 3,
+    "goal_classes": 4,
+    "exploration": "place",
+    "exploration_weight": 0.3,
+    "normalize_returns": False,
+    "manager_state": "abstract",
+    "manager_discount": 0.95,
+    "deter": 128,
+    "batch_size": 48,
+    "batch_length": 8,
+    "imagined_starts": 256,
+    "horizon": 8,
+    "random_goals": 0.5,
+    "early_steps": 150_000,
+    "early_updates": 3,
+}
+"""What goes with goals that are directions of movement."""
+
+EGOCENTRIC: dict[str, Any] = {"image_size": 16, "random_steps": 14_400, "update_every": 288}
+"""For a body that carries its camera, such as the ant."""
+
+_SECONDS_PER_ACTION = {True: 0.12, False: 0.04}
+"""How long a continuous action is held. For a walking body, about a quarter of a stride."""
+
+
+class Traits(NamedTuple):
+    """What preset `fast` is fitted to."""
+
+    egocentric: bool
+    """The environment says that its camera moves with the agent's body."""
+    has_images: bool
+    has_vectors: bool
+    continuous: bool
+    step_seconds: float | None
+
+
+def environment_count(preset: str, settings: Mapping[str, Any]) -> int:
+    """Needed before there is an environment to look at. Checks the names given, too."""
+    if preset not in PRESETS:
+        raise ValueError(f"There is no preset {preset!r}.{suggestion(preset, PRESETS)}")
+    return int((PRESETS[preset] | Config.check(settings)).get("num_envs", Config.num_envs))
+
+
+def choose_config(preset: str, settings: Mapping[str, Any], traits: Traits) -> Config:
+    """The preset, fitted to the environment, under the user's own `settings`."""
+    chosen = dict(PRESETS[preset])
+    if preset == "fast":
+        if traits.continuous and traits.step_seconds:
+            held = _SECONDS_PER_ACTION[traits.egocentric]
+            chosen["action_repeat"] = max(1, round(held / traits.step_seconds))
+        if traits.egocentric:
+            chosen |= EGOCENTRIC
+        moves = traits.egocentric and traits.has_images and traits.has_vectors
+        if settings.get("goal_space", "motion" if moves else None) == "motion":
+            chosen |= MOTION
+    return Config.from_settings(chosen | dict(settings))

@@ -1,0 +1,88 @@
+"""The half of an update that learns in imagination: the worker and the manager."""
+
+import torch
+from torch import Tensor
+
+from forecaster_agent.hierarchy.agent import Agent
+from forecaster_agent.hierarchy.worker import Pursuit
+from forecaster_agent.models.world_model import Outcome
+from forecaster_agent.nn.noise import Noise
+from forecaster_agent.nn.returns import abstract_steps, survival
+from forecaster_agent.parts import Metrics
+from forecaster_agent.training.model_learning import Starts
+
+
+class PolicyLearning:
+    """Trains `agent`'s policies in the models of `frozen`, a copy that holds still meanwhile."""
+
+    def __init__(self, agent: Agent, frozen: Agent, seed: int, device: torch.device) -> None:
+        self.config, self.worker, self.manager = agent.config, agent.worker, agent.manager
+        self.frozen = frozen
+        self.noise = Noise(seed, device)
+        self.metrics: Metrics = {}
+
+    def update(self, in_world: list[Starts], in_scene: list[Starts]) -> None:
+        for starts in in_world:
+            if self.frozen.scene_model:
+                self._learn_worker(starts)
+            else:
+                self._learn_both(starts)
+        for starts in in_scene:
+            self._learn_manager(starts)
+
+    def _learn_worker(self, starts: Starts) -> None:
+        """On the goals that the manager really set in these states, and on random ones."""
+        frozen, noise = self.frozen, self.noise
+        random = frozen.goal(self._random_codes(len(starts.goals)))
+        goals = torch.cat([random, starts.goals[len(random) :]])
+        world = frozen.world_model
+        pursuit = self.worker.pursue(world, starts.states, goals, self.config.horizon, noise)
+        self.metrics |= self.worker.learn(world, frozen.goal_space, pursuit, starts.alive, noise)
+
+    def _learn_manager(self, starts: Starts) -> None:
+        """In the abstract model, where one step is one goal."""
+        scene = self.frozen.scene_model
+        assert scene is not None
+        states, codes = [starts.states], []
+        with torch.no_grad():
+            for _ in range(self.config.abstract_horizon):
+                codes.append(self.manager(states[-1]).sample(self.noise))
+                states.append(
+                    scene.forecast(states[-1], self.frozen.goal(codes[-1]), self.noise)[0]
+                )
+            path = torch.stack(states)
+            outcome = scene.outcome(path[1:])
+        self.metrics |= self.manager.learn(path, torch.stack(codes), outcome, starts.alive)
+
+    def _learn_both(self, starts: Starts) -> None:
+        """As Director does: both levels from one rollout of the world model."""
+        config, frozen, noise = self.config, self.frozen, self.noise
+        world, duration = frozen.world_model, config.goal_duration
+        states, codes, pursuits = [starts.states], [], []
+        for _ in range(config.horizon // duration):
+            with torch.no_grad():
+                random = self._random_codes(len(starts.states))
+                codes.append(self.manager(states[-1][len(random) :]).sample(noise))
+                goal = frozen.goal(torch.cat([random, codes[-1]]))
+            pursuits.append(self.worker.pursue(world, states[-1], goal, duration, noise))
+            states.append(pursuits[-1].states[-1].detach())
+        with torch.no_grad():
+            path = torch.cat([pursuit.states[1:] for pursuit in pursuits])
+            rewards, alive = world.outcome(path)
+            features = frozen.goal_space.features(world, path)
+            rewards[..., 1] = frozen.exploration.imagined(
+                rewards[..., 1], features, frozen.goal_autoencoder, noise
+            )
+            rewards, alive = abstract_steps(rewards, alive, duration)
+        together = Pursuit(*(torch.cat(parts, -2) for parts in zip(*pursuits, strict=True)))
+        began = (starts.alive * survival(alive)).flatten()
+        self.metrics |= self.worker.learn(world, frozen.goal_space, together, began, noise)
+        own = slice(len(random), None)
+        outcome = Outcome(rewards[:, own], alive[:, own])
+        self.metrics |= self.manager.learn(
+            torch.stack(states)[:, own], torch.stack(codes), outcome, starts.alive[own]
+        )
+
+    def _random_codes(self, rows: int) -> Tensor:
+        count = int(self.config.random_goals * rows)
+        return self.frozen.goal_autoencoder.random_codes(count, self.noise)

@@ -1,0 +1,125 @@
+"""Runs collecting, model learning and policy learning side by side, in a fixed order.
+
+The three meet once per update. In between, each writes only what it owns and reads the others'
+work from a frozen copy of the agent, so the result depends on neither timing nor thread count.
+"""
+
+import copy
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.vec_env import VecEnv
+
+from forecaster_agent.hierarchy.agent import Agent
+from forecaster_agent.hierarchy.policy import Policy
+from forecaster_agent.models.places import Places
+from forecaster_agent.nn.noise import Noise
+from forecaster_agent.spaces import ActionWriter
+from forecaster_agent.training.collector import Collector, Transition
+from forecaster_agent.training.model_learning import ModelLearning, Starts
+from forecaster_agent.training.policy_learning import PolicyLearning
+from forecaster_agent.training.replay import Replay, Sizes
+
+
+def replay_plan(agent: Agent, envs: int) -> list[tuple[int, Sizes]]:
+    """Steps per environment and their sizes: for actions and, with a scene model, for goals."""
+    config, shapes, goal = agent.config, agent.shapes, agent.goal_space.size
+    pixels = shapes.channels * config.image_size**2
+    shortest = 2 * max(config.batch_length, config.abstract_batch_length, Places.REACH)
+    length = config.replay_size // envs
+    plan = [
+        (length, Sizes(pixels, agent.vector_size, shapes.actions, goal, agent.world_model.size))
+    ]
+    if agent.scene_model:
+        sizes = Sizes(pixels, shapes.sensors, goal, goal, agent.scene_model.size)
+        plan.append((length // config.goal_duration, sizes))
+    return [(max(length, shortest), sizes) for length, sizes in plan]
+
+
+class Trainer:
+    def __init__(self, policy: Policy, writer: ActionWriter, env: VecEnv, seed: int) -> None:
+        agent, device = policy.agent, policy.device
+        self.agent, self.config = agent, agent.config
+        self.frozen = copy.deepcopy(agent, {id(o): None for o in agent.optimizers()})
+        self.frozen.requires_grad_(False)
+        self._copies = [list(each.state_dict().values()) for each in (self.frozen, agent)]
+        seeds = np.random.SeedSequence(seed).generate_state(3).tolist()
+        acting = Policy(self.frozen, policy.reader, device)
+        self.collector = Collector(env, acting, writer, Noise(seeds[0], device))
+        self.replays = [
+            Replay(env.num_envs, length, sizes, device)
+            for length, sizes in replay_plan(agent, env.num_envs)
+        ]
+        self.models = ModelLearning(agent, self.replays, seeds[1], device)
+        self.policies = PolicyLearning(agent, self.frozen, seeds[2], device)
+        self.starts: tuple[list[Starts], list[Starts]] = ([], [])
+        """From the last model update, for the next policy update."""
+        self.updates = 0
+        self._jobs: list[Future[None]] = []
+        self._pool: ThreadPoolExecutor | None = None
+
+    def __enter__(self) -> "Trainer":
+        if self.config.threads > 1:
+            self._pool = ThreadPoolExecutor(2, initializer=torch.set_num_threads, initargs=(1,))
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        if self._pool:
+            self._pool.shutdown()
+            self._pool = None
+        self.settle()
+
+    def step(self) -> Transition:
+        """One step of every environment, and any updates that fall due."""
+        config, before = self.config, self.collector.steps
+        transition = self.collector.step()
+        steps = self.collector.steps
+        for _ in range(steps // config.update_every - before // config.update_every):
+            self.settle()
+            if steps >= config.random_steps and self.models.ready():
+                self.freeze()
+                self._start_update(config.early_updates if steps < config.early_steps else 1)
+        return transition
+
+    def settle(self) -> None:
+        """Finish the running update and fill replay. Calling it more often changes nothing."""
+        while self._jobs:
+            self._jobs[-1].exception()  # Wait first, so that an interrupt loses no job.
+            self._jobs.pop().result()
+        for scale, envs, step in self.collector.records:
+            if scale < len(self.replays):
+                self.replays[scale].add(envs, step)
+        self.collector.records.clear()
+
+    def freeze(self) -> None:
+        torch._foreach_copy_(*self._copies)
+
+    def metrics(self) -> dict[str, float]:
+        """Those of the last update, and the search's since the last call."""
+        self.settle()
+        latest = self.models.metrics | self.policies.metrics
+        metrics = {name: float(value) for name, value in latest.items()}
+        searched, overruled = self.collector.searches
+        if searched:
+            metrics["search/overruled"] = float(overruled / searched)
+        self.collector.searches[:] = 0
+        return metrics
+
+    def _start_update(self, rounds: int) -> None:
+        starts = self.starts
+
+        def learn_models() -> None:
+            self.starts = self.models.update(rounds)
+
+        self._run(learn_models)
+        self._run(lambda: self.policies.update(*starts))
+        self.updates += 1
+
+    def _run(self, job: Callable[[], None]) -> None:
+        if self._pool:
+            self._jobs.append(self._pool.submit(job))
+        else:
+            job()
