@@ -15,7 +15,7 @@ from forecaster_envs.kinematics import (
 )
 from forecaster_envs.layout import CELL_SIZE, Layout
 from forecaster_envs.ray_caster import FOUR_SAMPLES, ONE_SAMPLE, draw
-from forecaster_envs.scene import GOAL_RADIUS, WALL_HEIGHT, build_faces
+from forecaster_envs.scene import FLOOR_COLOUR, GOAL_RADIUS, WALL_HEIGHT, build_faces
 
 VIEWS = ("egocentric", "overhead", "third_person")
 MAX_PIXELS = 4096  # along either side
@@ -87,7 +87,9 @@ def _with_path(image: np.ndarray, overhead: np.ndarray, path: np.ndarray) -> np.
     picture = Image.fromarray(image)
     thickness = max(1, round(0.06 * pixels_per_metre))
     ImageDraw.Draw(picture).line(points.ravel().tolist(), _PATH_COLOUR, thickness)
-    return np.array(picture)
+    # Only the floor is this dark, so the path passes under the ant and the goal.
+    is_floor = image.max(axis=2, keepdims=True) <= 255 * max(FLOOR_COLOUR)
+    return np.where(is_floor, picture, image)
 
 
 @jit

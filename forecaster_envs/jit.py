@@ -1,6 +1,8 @@
 """The one way this package compiles a function with Numba."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -10,9 +12,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # NumPy's error model has no zero-division checks, which would stop loops from vectorising.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
 
+_SOURCES = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
+
 
 def jit(function: Function) -> Function:
     """Compile on first call, without the GIL, and cache the result where a folder is writable."""
+    # Numba names its cache after the function, and misses edits to callees in other files.
+    function.__qualname__ += f"_{_SOURCES:08x}"
     try:
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # Numba found nowhere to write: compile anew in every process.
