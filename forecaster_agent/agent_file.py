@@ -1,28 +1,25 @@
-"""The saved agent: a zip of `agent.json` and `weights.safetensors`. Nothing in it is ever run."""
+"""The saved agent: an archive of its settings, spaces and weights."""
 
 import io
-import json
+import math
 import os
-import zipfile
-import zlib
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import safetensors
-import safetensors.torch
 import torch
 from gymnasium import spaces
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
-from forecaster_agent.files import write_atomically
+from forecaster_agent.archive import read_archive, write_archive
+from forecaster_agent.files import reading
 
-FORMAT = 1
 MAX_BYTES = 2**31
 """The most that an agent may unpack to."""
-_MAX_HEADER_BYTES = 2**24
-_KIND = "forecaster-agent"
-_HEADER, _WEIGHTS = "agent.json", "weights.safetensors"
+_TOO_LARGE = f"This agent is larger than the {MAX_BYTES >> 30} GiB that a file may hold."
+_SIDES = ("observation", "action")
 
 File = str | os.PathLike[str] | io.BufferedIOBase
 
@@ -38,79 +35,63 @@ def write_agent(file: File, agent: SavedAgent) -> None:
     """A path gets `.zip` added unless it ends so, and is replaced only by a whole file."""
     tensors = {name: value.to("cpu", copy=True) for name, value in agent.weights.items()}
     header = agent.header | {
-        "kind": _KIND,
-        "format": FORMAT,
-        "observation_space": _describe(agent.observation_space, "spaces/observation", tensors),
-        "action_space": _describe(agent.action_space, "spaces/action", tensors),
+        f"{side}_space": _describe(getattr(agent, f"{side}_space"), f"spaces/{side}", tensors)
+        for side in _SIDES
     }
-    if sum(value.nbytes for value in tensors.values()) > MAX_BYTES - _MAX_HEADER_BYTES:
-        raise ValueError(f"This agent is larger than the {MAX_BYTES >> 30} GiB a file may hold.")
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        # ZipInfo's fixed date makes equal agents equal files.
-        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1))
-        archive.writestr(zipfile.ZipInfo(_WEIGHTS), safetensors.torch.save(tensors))
-    if isinstance(file, str | os.PathLike):
-        write_atomically(_zip_path(file), buffer.getvalue())
-    else:
-        file.write(buffer.getvalue())
+    if sum(value.nbytes + 1024 for value in tensors.values()) > MAX_BYTES:  # With its entry.
+        raise ValueError(_TOO_LARGE)
+    target = _zip_path(file) if isinstance(file, str | os.PathLike) else file
+    write_archive(target, "agent", header, tensors)
 
 
 def read_agent(file: File) -> SavedAgent:
     """Raises ValueError, naming the file, unless it is a whole agent of a known format."""
-    source: Path | io.BufferedIOBase
-    if isinstance(file, str | os.PathLike):
-        source = _zip_path(file) if _zip_path(file).is_file() else Path(file)
-        if source.is_dir():
-            source /= "agent.zip"
-    else:
-        source = file
-    try:
-        with zipfile.ZipFile(source) as archive:
-            header = json.loads(_member(archive, _HEADER, _MAX_HEADER_BYTES))
-            if not isinstance(header, dict) or header.get("kind") != _KIND:
-                raise ValueError("it was not saved by this package")
-            if header["format"] > FORMAT:
-                raise ValueError(
-                    f"it has format {header['format']} and this version reads up to {FORMAT}; "
-                    "upgrade forecaster"
-                )
-            tensors = safetensors.torch.load(_member(archive, _WEIGHTS, MAX_BYTES))
-        both = [
-            _rebuild(header.pop(f"{side}_space"), tensors) for side in ("observation", "action")
-        ]
-    except (
-        *(zipfile.BadZipFile, zlib.error, EOFError, safetensors.SafetensorError),
-        *(ValueError, KeyError, TypeError, AttributeError, AssertionError, RuntimeError),
-    ) as error:
-        raise unreadable(file, error) from error
-    return SavedAgent(header, both[0], both[1], tensors)
+    source = find_agent(file) if isinstance(file, str | os.PathLike) else file
+    with reading(source, "an agent"):
+        header, tensors = read_archive(source, "agent", MAX_BYTES)
+        observations, actions = (_rebuild(header.pop(f"{side}_space"), tensors) for side in _SIDES)
+    return SavedAgent(header, observations, actions, tensors)
 
 
-def unreadable(file: File, error: Exception) -> ValueError:
-    name = os.fspath(file) if isinstance(file, str | os.PathLike) else "the stream"
-    cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
-    if isinstance(error, zipfile.BadZipFile):
-        cause = f"it is empty, cut short, corrupt or no zip file ({cause})"
-    return ValueError(f"Cannot load {name} as an agent: {cause}.")
+def find_agent(name: str | os.PathLike[str]) -> Path:
+    """The file that `name` means: itself, itself with `.zip`, or a run folder's agent."""
+    path = _zip_path(name) if _zip_path(name).is_file() else Path(name)
+    return path / "agent.zip" if path.is_dir() else path
+
+
+class SizeGuard(TorchFunctionMode):
+    """Stops the building of networks, before it allocates, once they outgrow `weights`.
+
+    Without `weights`, the limit is what a file may hold.
+    """
+
+    _ALLOCATORS = (torch.empty, torch.zeros, torch.ones, torch.full, torch.rand, torch.randn)
+    _LEAST_COST = 2**14
+    """Of one tensor, in values: countless tiny layers must be stopped early too."""
+
+    def __init__(self, weights: Mapping[str, Tensor] | None = None) -> None:
+        super().__init__()
+        self._left, self._message = MAX_BYTES // 4, _TOO_LARGE
+        if weights is not None:
+            # Doubled, because not all that is allocated is saved.
+            self._left = 2 * sum(value.numel() + self._LEAST_COST for value in weights.values())
+            self._message = "its settings describe far larger networks than its weights"
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if function in self._ALLOCATORS and args:
+            shape = args[0] if isinstance(args[0], tuple | list) else args
+            self._left -= max(math.prod(shape), self._LEAST_COST)
+            if self._left < 0:
+                raise ValueError(self._message)
+        return function(*args, **(kwargs or {}))
 
 
 def _zip_path(file: str | os.PathLike[str]) -> Path:
     # Appended, not substituted: "agent_0.5" and "agent_0.7" must stay two files.
     path = Path(file)
     return path if path.suffix.lower() == ".zip" else Path(f"{path}.zip")
-
-
-def _member(archive: zipfile.ZipFile, name: str, limit: int) -> bytes:
-    if name not in archive.namelist():
-        raise ValueError(f"it holds no {name}, so it was not saved by this package")
-    info = archive.getinfo(name)
-    if info.file_size > limit:
-        raise ValueError(f"its {name} would unpack to more than {limit >> 20} MiB")
-    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise ValueError(f"its {name} is compressed in an unsupported way")
-    with archive.open(info) as member:
-        return member.read(info.file_size)  # A sized read never unpacks more than was declared.
 
 
 def _describe(space: spaces.Space[Any], name: str, tensors: dict[str, Tensor]) -> dict[str, Any]:

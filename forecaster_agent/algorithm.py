@@ -16,9 +16,10 @@ from stable_baselines3.common.type_aliases import MaybeCallback
 from stable_baselines3.common.vec_env import unwrap_vec_normalize
 
 from forecaster_agent import presets, reporting
-from forecaster_agent.agent_file import File, SavedAgent, read_agent, unreadable, write_agent
+from forecaster_agent.agent_file import File, SavedAgent, SizeGuard, read_agent, write_agent
 from forecaster_agent.config import Config, suggestion
 from forecaster_agent.environments import AnyEnv, as_vec_env, traits
+from forecaster_agent.files import reading
 from forecaster_agent.hardware import best_precision, choose_device, torch_threads
 from forecaster_agent.hierarchy.agent import Agent
 from forecaster_agent.hierarchy.policy import Policy, PolicyState, Thought
@@ -122,9 +123,7 @@ class Forecaster(BaseAlgorithm):
     def set_env(self, env: AnyEnv, force_reset: bool = True) -> None:
         """Train in `env` from now on. Replay is kept unless the number of copies changes."""
         vec_env = as_vec_env(env, self.config.num_envs)
-        self.actor.reader.check(vec_env.observation_space)
-        if vec_env.action_space != self.action_space:
-            raise ValueError(f"The agent acts in {self.action_space}, not {vec_env.action_space}.")
+        self.check_spaces(vec_env)
         if self.trainer and vec_env.num_envs == self.n_envs:
             self.trainer.collector.attach(vec_env)
         else:
@@ -136,6 +135,12 @@ class Forecaster(BaseAlgorithm):
             vec_env.seed(int(entropy.generate_state(1)[0] >> 1))
         self.env, self.n_envs = vec_env, vec_env.num_envs
         self._vec_normalize_env = unwrap_vec_normalize(vec_env)
+
+    def check_spaces(self, env: Any) -> None:
+        """Refuse an Env or VecEnv in which this agent cannot see or act."""
+        self.actor.reader.check(env.observation_space)
+        if env.action_space != self.action_space:
+            raise ValueError(f"The agent acts in {self.action_space}, not {env.action_space}.")
 
     def prepare_trainer(self) -> Trainer:
         if self.env is None:
@@ -278,7 +283,7 @@ class Forecaster(BaseAlgorithm):
         if cls is Forecaster and header.get("algorithm") == Director.__name__:
             cls = Director
         model = cls.__new__(cls)
-        try:
+        with reading(path, "an agent"), SizeGuard(weights):
             config = Config.from_settings(header["config"] | settings)
             model._build(
                 header["policy"], header["preset"], config, (both[0], both[1]),  # type: ignore[arg-type]
@@ -287,8 +292,6 @@ class Forecaster(BaseAlgorithm):
             model.agent.load_weights(weights)
             model.num_timesteps = int(header["num_timesteps"])
             model.transfers = list(header["transfers"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise unreadable(path, error) from error
         if env is not None:
             model.set_env(env)
         return model

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 
 from torch import Tensor
 
-from forecaster_agent.agent_file import File, read_agent, unreadable
-from forecaster_agent.config import suggestion
+from forecaster_agent.agent_file import File, read_agent
+from forecaster_agent.config import Config, suggestion
+from forecaster_agent.files import reading
 from forecaster_agent.hierarchy.agent import Agent
 
 NEEDS = {
@@ -70,11 +71,9 @@ def transfer(agent: Agent, file: File, parts: Iterable[str]) -> tuple[dict[str, 
     wanted = wanted.union(*(NEEDS[part] for part in wanted))
     saved = read_agent(file)
     source = os.fspath(file) if isinstance(file, str | os.PathLike) else "a stream"
-    try:
-        theirs = {name: saved.header["config"][name] for name in (*_MEANING, "abstract_model")}
+    with reading(file, "an agent"):
+        theirs = dataclasses.asdict(Config.from_settings(saved.header["config"]))
         steps = int(saved.header["num_timesteps"])
-    except (KeyError, TypeError, ValueError) as error:
-        raise unreadable(file, error) from error
     for name in _MEANING:
         if theirs[name] != (ours := getattr(agent.config, name)):
             raise ValueError(f"{source} has {name}={theirs[name]!r} and this agent {ours!r}.")

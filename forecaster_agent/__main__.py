@@ -1,0 +1,3 @@
+from forecaster_agent.cli import main
+
+raise SystemExit(main())

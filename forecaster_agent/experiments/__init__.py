@@ -1,0 +1,1 @@
+"""Run folders, checkpoints, evaluation, videos, comparisons and plots."""
