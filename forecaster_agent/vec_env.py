@@ -96,7 +96,7 @@ class SB3VecEnv(VecEnv):
         self, dones: np.ndarray, observations: Any, infos: list[dict[str, Any]]
     ) -> Any:
         """Complete the infos of the rows that ended, and return the observations to act on."""
-        rows = np.flatnonzero(dones)
+        rows = np.flatnonzero(dones).tolist()
         for row in rows:
             info = infos[row]
             if self._mode == AutoresetMode.SAME_STEP:

@@ -89,7 +89,7 @@ def _with_path(image: np.ndarray, overhead: np.ndarray, path: np.ndarray) -> np.
     ImageDraw.Draw(picture).line(points.ravel().tolist(), _PATH_COLOUR, thickness)
     # Only the floor is this dark, so the path passes under the ant and the goal.
     is_floor = image.max(axis=2, keepdims=True) <= 255 * max(FLOOR_COLOUR)
-    return np.where(is_floor, picture, image)
+    return np.where(is_floor, np.asarray(picture), image)
 
 
 @jit

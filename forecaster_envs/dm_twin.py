@@ -5,7 +5,7 @@ the touching of the goal are dm_control's own.
 """
 
 import os
-import sys
+from ctypes.util import find_library
 
 import numpy as np
 
@@ -21,8 +21,9 @@ from forecaster_envs.scene import (
     WALL_HEIGHT,
 )
 
-if sys.platform == "linux" and not os.environ.get("DISPLAY"):
-    os.environ.setdefault("MUJOCO_GL", "egl")  # dm_control reads this on import
+# Left to itself, dm_control picks a window library even where there is no display.
+if not os.environ.get("DISPLAY") and find_library("EGL"):
+    os.environ.setdefault("MUJOCO_GL", "egl")
 
 try:
     import labmaze
@@ -34,7 +35,7 @@ try:
     from shimmy.dm_control_compatibility import DmControlCompatibilityV0
 except ImportError as error:
     raise ImportError(
-        'backend="dm_control" needs the extra, pip install "forecaster[dm_control]", and OpenGL '
+        'backend="dm_control" needs the extra (in a clone: pip install ".[dm_control]") and OpenGL '
         f"(on Debian: libegl1 and libgl1-mesa-dri). Importing it failed with: {error}"
     ) from error
 

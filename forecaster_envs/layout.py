@@ -155,8 +155,9 @@ def _faults(layout: Layout) -> Iterator[tuple[Cell, str]]:
         yield layout.start, "the ant would start inside a wall; leave the 8 cells around P free"
 
     # The ant stands 1.5 m wide and a cell is 1.2 m, so it moves as a block of 2 x 2 cells.
+    # Blocks that share only one cell leave a diagonal gap of 1.7 m, which is enough.
     blocks = free[:-1, :-1] & free[1:, :-1] & free[:-1, 1:] & free[1:, 1:]
-    entered = np.pad(np.isfinite(_distances(blocks, layout.start)), 1)
+    entered = np.pad(np.isfinite(_distances(blocks, layout.start, cut_corners=True)), 1)
     covered = entered[:-1, :-1] | entered[1:, :-1] | entered[:-1, 1:] | entered[1:, 1:]
     # The goal's sphere reaches into the cells beside it, so a goal in a niche can be touched.
     if layout.goal_distances[covered].min() > CELL_SIZE:
@@ -188,8 +189,8 @@ def _nearest(distances: np.ndarray, among: np.ndarray) -> Cell:
     return min(_cells(among), key=lambda cell: distances[cell])
 
 
-def _distances(free: np.ndarray, source: Cell) -> np.ndarray:
-    """Dijkstra's path lengths in cells, with diagonal moves that cut no corner."""
+def _distances(free: np.ndarray, source: Cell, cut_corners: bool = False) -> np.ndarray:
+    """Dijkstra's path lengths in cells, with straight and diagonal moves."""
     open_cells = set(_cells(free))
     distances = np.full(free.shape, np.inf)
     settled: set[Cell] = set()
@@ -203,6 +204,7 @@ def _distances(free: np.ndarray, source: Cell) -> np.ndarray:
         row, column = cell
         for r in (row - 1, row, row + 1):
             for c in (column - 1, column, column + 1):
-                if (r, c) not in settled and {(r, c), (r, column), (row, c)} <= open_cells:
+                crossed = {(r, c)} if cut_corners else {(r, c), (r, column), (row, c)}
+                if (r, c) not in settled and crossed <= open_cells:
                     heapq.heappush(queue, (distance + math.hypot(r - row, c - column), (r, c)))
     return distances

@@ -46,10 +46,11 @@ class MazeTask(Task):
         self._image_shape = (size, size, 3) if obs_type == "pixels" else None
 
         self.action_space = spaces.Box(-1.0, 1.0, (NUM_MOTORS,), np.float32)
-        self.observation_space = spaces.Dict()
+        parts: dict[str, spaces.Space[Any]] = {}
         if self._image_shape:
-            self.observation_space["image"] = spaces.Box(0, 255, self._image_shape, np.uint8)
-        self.observation_space["proprio"] = spaces.Box(-np.inf, np.inf, (NUM_PROPRIO,), np.float32)
+            parts["image"] = spaces.Box(0, 255, self._image_shape, np.uint8)
+        parts["proprio"] = spaces.Box(-np.inf, np.inf, (NUM_PROPRIO,), np.float32)
+        self.observation_space = spaces.Dict(parts)
 
         model = build_model(self.layout)
         skeleton = read_skeleton(model)

@@ -1,7 +1,10 @@
 """Many ants in one maze, stepped together by MuJoCo and seen through the ray caster."""
 
+import ctypes
+import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
+from weakref import WeakSet
 
 import mujoco
 import numpy as np
@@ -49,13 +52,26 @@ class Simulation:
         self._skeleton = read_skeleton(model)
         self._goal = np.array([*layout.position(*layout.goal), 0.0])
         self._num_threads = num_threads
-        self._batch = Batch(model, num_envs, num_threads)
-        self._painters = ThreadPoolExecutor(num_threads)  # starts threads only when used
-        self._ctrl, self._forces = self._batch.ctrl, self._batch.sensordata
         self._substeps = np.zeros((num_envs, SUBSTEPS, NUM_QPOS))
-        self.qpos, self.qvel = self._batch.qpos, self._batch.qvel
         self.reached = np.zeros(num_envs, bool)
         self.proprio = np.zeros((num_envs, NUM_PROPRIO), np.float32)
+        self._start_threads(model)
+        if num_threads > 1:
+            _THREADED.add(self)
+
+    def _start_threads(self, model: mujoco.MjModel) -> None:
+        self._batch = Batch(model, len(self.reached), self._num_threads)
+        self._painters = ThreadPoolExecutor(self._num_threads)  # starts threads only when used
+        self._ctrl, self._forces = self._batch.ctrl, self._batch.sensordata
+        self.qpos, self.qvel = self._batch.qpos, self._batch.qvel
+
+    def recover_from_fork(self) -> None:
+        """Move to new threads, because a forked child has none of its parent's."""
+        inherited = self._batch
+        # Freeing the old batch would wait for ever for its threads, so it is leaked.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(inherited))
+        self._start_threads(inherited.model)
+        self._batch.state[:] = inherited.state
 
     def place(self, rows: np.ndarray, qpos: np.ndarray, qvel: np.ndarray) -> None:
         self._batch.reset(rows, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
@@ -69,6 +85,12 @@ class Simulation:
         substeps = self._substeps[: len(rows)]
         self._batch.rollout(SUBSTEPS, ids=ids, out={"qpos": substeps})
         self._sense(rows, substeps)
+        if np.count_nonzero(self._batch.warning):  # MuJoCo has moved those ants to the origin
+            failed = np.flatnonzero(self._batch.warning.reshape(len(actions), -1).any(axis=1))
+            raise RuntimeError(
+                f"the physics diverged in environments {failed.tolist()}; "
+                "reset them, with a gentler qpos and qvel"
+            )
 
     def _sense(self, rows: np.ndarray, substeps: np.ndarray) -> None:
         skeleton, goal, forces = self._skeleton, self._goal, self._forces
@@ -92,3 +114,15 @@ class Simulation:
 
     def close(self) -> None:
         self._painters.shutdown()
+
+
+_THREADED: WeakSet[Simulation] = WeakSet()
+
+
+def _after_fork() -> None:
+    for simulation in _THREADED:
+        simulation.recover_from_fork()
+
+
+if hasattr(os, "register_at_fork"):  # not on Windows
+    os.register_at_fork(after_in_child=_after_fork)

@@ -12,12 +12,12 @@ from forecaster_envs.task import Arrays, Task
 
 def restore(env: gym.Env[Any, Any], snapshot: Mapping[str, np.ndarray]) -> None:
     """Restore an env from `gym.make`, together with the clock of its `TimeLimit` wrapper."""
+    if env.has_wrapper_attr("has_reset") and not env.get_wrapper_attr("has_reset"):
+        env.reset()  # Gymnasium's wrappers refuse a step before their first reset
     env.get_wrapper_attr("restore")(snapshot)
     while isinstance(env, gym.Wrapper):
         if isinstance(env, gym.wrappers.TimeLimit):
-            env._elapsed_steps = int(snapshot["steps"][0])
-        elif isinstance(env, gym.wrappers.OrderEnforcing):
-            env._has_reset = True
+            env._elapsed_steps = snapshot["steps"][0].item()
         env = env.env
 
 

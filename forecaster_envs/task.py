@@ -16,7 +16,7 @@ class Task(ABC):
     memory, except for `state`.
     """
 
-    observation_space: spaces.Dict
+    observation_space: spaces.Space[Any]
     action_space: spaces.Space[Any]
 
     def __init__(self, num_envs: int) -> None:

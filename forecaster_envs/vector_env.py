@@ -60,14 +60,7 @@ class TaskVectorEnv(VectorEnv[Arrays, np.ndarray, np.ndarray]):
 
         rows = np.flatnonzero(mask)
         if seed is not None:
-            seeds = [int(seed) + i for i in range(self.num_envs)] if np.isscalar(seed) else seed
-            if len(seeds) != self.num_envs:
-                raise ValueError(f"got {len(seeds)} seeds for {self.num_envs} environments")
-            seeded = {row: seeding.np_random(seeds[row]) for row in rows if seeds[row] is not None}
-            for row, (generator, _) in seeded.items():
-                self.task.generators[row] = generator
-            if 0 in seeded:
-                self._np_random, self._np_random_seed = seeded[0]
+            self._seed(rows.tolist(), seed)
         self.task.start(rows, start_options)
         self._started = True
         self._ended[rows] = self._skipped[rows] = False
@@ -129,6 +122,17 @@ class TaskVectorEnv(VectorEnv[Arrays, np.ndarray, np.ndarray]):
 
     def close_extras(self, **kwargs: Any) -> None:
         self.task.close()
+
+    def _seed(self, rows: list[int], seed: int | np.integer | Sequence[int | None]) -> None:
+        if isinstance(seed, int | np.integer):
+            seed = range(int(seed), int(seed) + self.num_envs)
+        if len(seed) != self.num_envs:
+            raise ValueError(f"got {len(seed)} seeds for {self.num_envs} environments")
+        seeded = {row: seeding.np_random(seed[row]) for row in rows if seed[row] is not None}
+        for row, (generator, _) in seeded.items():
+            self.task.generators[row] = generator
+        if 0 in seeded:
+            self._np_random, self._np_random_seed = seeded[0]
 
     def _final_infos(self, ended: np.ndarray) -> dict[str, Any]:
         rows = np.flatnonzero(ended)
