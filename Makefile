@@ -1,0 +1,32 @@
+# Every target sets up .venv by itself. Choose the interpreter with `make PYTHON=python3.12 ...`.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+# dm_control needs labmaze, which has no wheels past Python 3.12.
+EXTRAS ?= $(shell $(PYTHON) -c 'import sys; print("dev,dm_control" if sys.version_info < (3, 13) else "dev")')
+
+.PHONY: test train lint benchmark install
+
+test: $(READY)
+	$(BIN)/pytest
+
+train: $(READY)
+	$(BIN)/forecaster train EgoAntMaze-S-v0 --steps 1e6 --seed 0 --out runs/s
+	$(BIN)/forecaster video runs/s --out runs/s/rollout.mp4
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: $(READY)
+	$(BIN)/python benchmarks/environments.py
+
+install: $(READY)
+
+$(READY): setup.cfg pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --constraint constraints.txt --editable ".[$(EXTRAS)]"
+	touch $@
