@@ -5,6 +5,8 @@ bounding box covers, in a loop of fixed length without branches, which compiles 
 A pixel's ray is `forward + u * right + v * up`, so the distance along a ray is the depth.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from forecaster_envs.jit import inline, jit
@@ -24,6 +26,20 @@ _AMBIENT, _DIFFUSE = F(0.3), F(0.6)
 _ZENITH = (F(0.4), F(0.6), F(0.8))
 _EMPTY_BOX = (F(2), F(-2), F(2), F(-2))
 _CAPSULE_PIECES = 4  # a leg beside the lens is bounded far better in pieces than as a whole
+
+
+class _Canvas(NamedTuple):
+    """A picture being drawn, with one ray a pixel."""
+
+    height: int
+    width: int
+    across: int  # tiles in a row
+    eye: Triple
+    lens: np.ndarray  # [3, 3] for `_project`; its last row is the forward direction
+    corners: np.ndarray  # [tiles, 3] the ray through each tile's top left corner
+    offsets: np.ndarray  # [3, _TILE] from there to each pixel's ray
+    nearness: np.ndarray  # [tiles, _TILE] 1 / depth of what each ray has hit
+    colours: np.ndarray  # [tiles, _TILE] packed
 
 
 def _fit_sky() -> tuple[F, ...]:
@@ -138,137 +154,25 @@ def _tiles(low: F, high: F, pixels: int) -> range:
 
 
 @inline
-def _ray(corners: np.ndarray, offsets: np.ndarray, tile: int, k: int) -> Triple:
+def _component(canvas: _Canvas, tile: int, k: int, axis: int) -> F:
+    return canvas.corners[tile, axis] + canvas.offsets[axis, k]
+
+
+@inline
+def _ray(canvas: _Canvas, tile: int, k: int) -> Triple:
     return (
-        corners[tile, 0] + offsets[0, k],
-        corners[tile, 1] + offsets[1, k],
-        corners[tile, 2] + offsets[2, k],
+        _component(canvas, tile, k, 0),
+        _component(canvas, tile, k, 1),
+        _component(canvas, tile, k, 2),
     )
 
 
-@jit
-def draw(
-    camera: np.ndarray,  # [4, 3] the eye; right and up to the picture's edges; unit forward
-    faces: np.ndarray,  # [faces, 4, 3] as from `scene.build_faces`
-    capsules: np.ndarray,  # [capsules, 7] one end, the other end, radius
-    paints: np.ndarray,  # [capsules, 2, 3] two colours each, which alternate by octant
-    samples: np.ndarray,  # ONE_SAMPLE or FOUR_SAMPLES
-    image: np.ndarray,  # [height, width, 3] uint8, written
-) -> None:
-    """Draw the scene into `image`."""
-    height, width = image.shape[:2]
-    down, across = -(-height // _SIDE), -(-width // _SIDE)
-    eye, right, up = _triple(camera[0]), _triple(camera[1]), _triple(camera[2])
-    forward = _triple(camera[3])
-    lens = np.empty((3, 3), F)
-    for axis in range(3):
-        lens[0, axis] = right[axis] / _dot(right, right)
-        lens[1, axis] = -up[axis] / _dot(up, up)  # v grows downwards, as rows do
-        lens[2, axis] = forward[axis]
-
-    corners = np.empty((down * across, 3), F)  # each tile's top left ray
-    offsets = np.empty((3, _TILE), F)  # from there to each of its pixels
-    nearness = np.empty((down * across, _TILE), F)  # 1 / depth of what each ray has hit
-    colours = np.empty((down * across, _TILE), np.int32)
-    totals = np.zeros((down * across, _TILE), np.int32)
-    du, dv = F(2 / width), F(2 / height)
-    for row in range(down):
-        for column in range(across):
-            u, v = F(column * _SIDE) * du - F(1), F(row * _SIDE) * dv - F(1)
-            for axis in range(3):
-                corners[row * across + column, axis] = (
-                    forward[axis] + u * right[axis] - v * up[axis]
-                )
-
-    for sample in samples:
-        for axis in range(3):
-            for k in range(_TILE):
-                u, v = (F(k % _SIDE) + sample[0]) * du, (F(k // _SIDE) + sample[1]) * dv
-                offsets[axis, k] = u * right[axis] - v * up[axis]
-
-        for tile in range(down * across):
-            for k in range(_TILE):
-                ray = _ray(corners, offsets, tile, k)
-                z = ray[2] / np.sqrt(_dot(ray, ray))
-                zz = z * z
-                light = F(0.5) + z * (_SKY[0] + zz * (_SKY[1] + zz * (_SKY[2] + zz * _SKY[3])))
-                colours[tile, k] = _pack(_ZENITH, light)
-                nearness[tile, k] = F(0)
-
-        for index in range(len(faces)):
-            normal = _triple(faces[index, 2])
-            low = _shift(_triple(faces[index, 0]), eye, F(-1))
-            plane = _dot(low, normal)
-            if plane >= 0:  # seen from behind
-                continue
-            high = _shift(_triple(faces[index, 1]), eye, F(-1))
-            box = _face_box(lens, low, high, normal[2] == 0)
-            colour = _pack(_triple(faces[index, 3]), _headlight(-_dot(normal, forward)))
-            # The face lies across axis `a` and spans `b` and `c`. It is grown by a hair, so
-            # that rounding leaves no crack between neighbours.
-            a = 0 if normal[0] else 1 if normal[1] else 2
-            b, c = (a + 1) % 3, (a + 2) % 3
-            slope, hair = normal[a] / plane, F(1e-4)
-            b_low, b_high, c_low, c_high = (
-                low[b] - hair,
-                high[b] + hair,
-                low[c] - hair,
-                high[c] + hair,
-            )
-            for row in _tiles(box[2], box[3], height):
-                for column in _tiles(box[0], box[1], width):
-                    tile = row * across + column
-                    for k in range(_TILE):
-                        near = (corners[tile, a] + offsets[a, k]) * slope
-                        ray_b = corners[tile, b] + offsets[b, k]
-                        ray_c = corners[tile, c] + offsets[c, k]
-                        hit = (ray_b >= b_low * near) & (ray_b <= b_high * near)
-                        hit &= (ray_c >= c_low * near) & (ray_c <= c_high * near)
-                        old_near, old_colour = nearness[tile, k], colours[tile, k]
-                        hit &= near > old_near
-                        nearness[tile, k] = near if hit else old_near
-                        colours[tile, k] = colour if hit else old_colour
-
-        for index in range(len(capsules)):
-            base = _shift(_triple(capsules[index]), eye, F(-1))
-            along = _shift(_triple(capsules[index, 3:]), _triple(capsules[index]), F(-1))
-            radius, length = F(capsules[index, 6]), _root(_dot(along, along))
-            box = _capsule_box(lens, base, along, radius)
-            spine = _shift((F(0), F(0), F(0)), along, F(1) / max(length, F(1e-9)))
-            base_along = _dot(base, spine)
-            base_across = _shift(base, spine, -base_along)
-            even, odd = _triple(paints[index, 0]), _triple(paints[index, 1])
-            for row in _tiles(box[2], box[3], height):
-                for column in _tiles(box[0], box[1], width):
-                    tile = row * across + column
-                    for k in range(_TILE):
-                        # A capsule is a sweep of spheres. Where the ray enters the endless
-                        # cylinder picks the one sphere that it can meet first.
-                        ray = _ray(corners, offsets, tile, k)
-                        ray_along = _dot(ray, spine)
-                        depth, _ = _enter(_shift(ray, spine, -ray_along), base_across, radius)
-                        travel = _clamp(depth * ray_along - base_along, F(0), length)
-                        centre = _shift(base, spine, travel)
-                        depth, hit = _enter(ray, centre, radius)
-                        inward = _shift(centre, ray, -depth)
-                        is_odd = (inward[0] > 0) ^ (inward[1] > 0) ^ (inward[2] > 0)
-                        paint = (
-                            odd[0] if is_odd else even[0],
-                            odd[1] if is_odd else even[1],
-                            odd[2] if is_odd else even[2],
-                        )
-                        colour = _pack(paint, _headlight(_dot(inward, forward) * (F(1) / radius)))
-                        near = F(1) / depth
-                        old_near, old_colour = nearness[tile, k], colours[tile, k]
-                        hit &= (depth > _NEAR) & (near > old_near)
-                        nearness[tile, k] = near if hit else old_near
-                        colours[tile, k] = colour if hit else old_colour
-
-        for tile in range(down * across):
-            for k in range(_TILE):
-                totals[tile, k] += colours[tile, k]
-
-    _resolve(totals, len(samples), image)
+@inline
+def _paint(canvas: _Canvas, tile: int, k: int, hit: np.bool_, near: F, colour: np.int32) -> None:
+    old_near, old_colour = canvas.nearness[tile, k], canvas.colours[tile, k]
+    hit &= near > old_near
+    canvas.nearness[tile, k] = near if hit else old_near
+    canvas.colours[tile, k] = colour if hit else old_colour
 
 
 @inline
@@ -279,6 +183,78 @@ def _enter(ray: Triple, centre: Triple, radius: F) -> tuple[F, np.bool_]:
     miss = _shift(centre, ray, -closest)
     inside = radius * radius - _dot(miss, miss)
     return closest - _root(inside * inverse), inside > F(0)
+
+
+@inline
+def _draw_sky(canvas: _Canvas) -> None:
+    for tile in range(len(canvas.corners)):
+        for k in range(_TILE):
+            ray = _ray(canvas, tile, k)
+            z = ray[2] / np.sqrt(_dot(ray, ray))
+            zz = z * z
+            light = F(0.5) + z * (_SKY[0] + zz * (_SKY[1] + zz * (_SKY[2] + zz * _SKY[3])))
+            canvas.colours[tile, k] = _pack(_ZENITH, light)
+            canvas.nearness[tile, k] = F(0)
+
+
+@inline
+def _draw_faces(canvas: _Canvas, faces: np.ndarray) -> None:
+    forward = _triple(canvas.lens[2])
+    for index in range(len(faces)):
+        normal = _triple(faces[index, 2])
+        low = _shift(_triple(faces[index, 0]), canvas.eye, F(-1))
+        plane = _dot(low, normal)
+        if plane >= 0:  # seen from behind
+            continue
+        high = _shift(_triple(faces[index, 1]), canvas.eye, F(-1))
+        box = _face_box(canvas.lens, low, high, normal[2] == 0)
+        colour = _pack(_triple(faces[index, 3]), _headlight(-_dot(normal, forward)))
+        # The face lies across axis `a` and spans `b` and `c`. It is grown by a hair, so that
+        # rounding leaves no crack between neighbours.
+        a = 0 if normal[0] else 1 if normal[1] else 2
+        b, c = (a + 1) % 3, (a + 2) % 3
+        slope, hair = normal[a] / plane, F(1e-4)
+        b_low, b_high, c_low, c_high = low[b] - hair, high[b] + hair, low[c] - hair, high[c] + hair
+        for row in _tiles(box[2], box[3], canvas.height):
+            for column in _tiles(box[0], box[1], canvas.width):
+                tile = row * canvas.across + column
+                for k in range(_TILE):
+                    near = _component(canvas, tile, k, a) * slope
+                    ray_b, ray_c = _component(canvas, tile, k, b), _component(canvas, tile, k, c)
+                    hit = (ray_b >= b_low * near) & (ray_b <= b_high * near)
+                    hit &= (ray_c >= c_low * near) & (ray_c <= c_high * near)
+                    _paint(canvas, tile, k, hit, near, colour)
+
+
+@inline
+def _draw_capsules(canvas: _Canvas, capsules: np.ndarray, paints: np.ndarray) -> None:
+    forward = _triple(canvas.lens[2])
+    for index in range(len(capsules)):
+        base = _shift(_triple(capsules[index]), canvas.eye, F(-1))
+        along = _shift(_triple(capsules[index, 3:]), _triple(capsules[index]), F(-1))
+        radius, length = F(capsules[index, 6]), _root(_dot(along, along))
+        box = _capsule_box(canvas.lens, base, along, radius)
+        spine = _shift((F(0), F(0), F(0)), along, F(1) / max(length, F(1e-9)))
+        base_along = _dot(base, spine)
+        base_across = _shift(base, spine, -base_along)
+        even, odd = _triple(paints[index, 0]), _triple(paints[index, 1])
+        for row in _tiles(box[2], box[3], canvas.height):
+            for column in _tiles(box[0], box[1], canvas.width):
+                tile = row * canvas.across + column
+                for k in range(_TILE):
+                    # A capsule is a sweep of spheres. Where the ray enters the endless cylinder
+                    # picks the one sphere that it can meet first.
+                    ray = _ray(canvas, tile, k)
+                    ray_along = _dot(ray, spine)
+                    depth, _ = _enter(_shift(ray, spine, -ray_along), base_across, radius)
+                    travel = _clamp(depth * ray_along - base_along, F(0), length)
+                    centre = _shift(base, spine, travel)
+                    depth, hit = _enter(ray, centre, radius)
+                    inward = _shift(centre, ray, -depth)
+                    is_odd = (inward[0] > 0) ^ (inward[1] > 0) ^ (inward[2] > 0)
+                    light = _headlight(_dot(inward, forward) * (F(1) / radius))
+                    colour = _pack(odd if is_odd else even, light)
+                    _paint(canvas, tile, k, hit & (depth > _NEAR), F(1) / depth, colour)
 
 
 @jit
@@ -298,3 +274,47 @@ def _resolve(totals: np.ndarray, samples: int, image: np.ndarray) -> None:
         for x in range(width):
             packed = line[x]
             image[y, x, 0], image[y, x, 1], image[y, x, 2] = packed, packed >> 10, packed >> 20
+
+
+@jit
+def draw(
+    camera: np.ndarray,  # [4, 3] the eye; right and up to the picture's edges; unit forward
+    faces: np.ndarray,  # [faces, 4, 3] as from `scene.build_faces`
+    capsules: np.ndarray,  # [capsules, 7] one end, the other end, radius
+    paints: np.ndarray,  # [capsules, 2, 3] two colours each, which alternate by octant
+    samples: np.ndarray,  # ONE_SAMPLE or FOUR_SAMPLES
+    image: np.ndarray,  # [height, width, 3] uint8, written
+) -> None:
+    """Draw the scene into `image`."""
+    height, width = image.shape[:2]
+    across = -(-width // _SIDE)
+    tiles = across * -(-height // _SIDE)
+    right, up, forward = _triple(camera[1]), _triple(camera[2]), _triple(camera[3])
+    du, dv = F(2 / width), F(2 / height)
+
+    lens, corners, offsets = np.empty((3, 3), F), np.empty((tiles, 3), F), np.empty((3, _TILE), F)
+    for axis in range(3):
+        lens[0, axis] = right[axis] / _dot(right, right)
+        lens[1, axis] = -up[axis] / _dot(up, up)  # v grows downwards, as rows do
+        lens[2, axis] = forward[axis]
+    for tile in range(tiles):
+        u, v = F(tile % across * _SIDE) * du - F(1), F(tile // across * _SIDE) * dv - F(1)
+        for axis in range(3):
+            corners[tile, axis] = forward[axis] + u * right[axis] - v * up[axis]
+    nearness, colours = np.empty((tiles, _TILE), F), np.empty((tiles, _TILE), np.int32)
+    eye = _triple(camera[0])
+    canvas = _Canvas(height, width, across, eye, lens, corners, offsets, nearness, colours)
+
+    totals = np.zeros((tiles, _TILE), np.int32)
+    for sample in samples:
+        for axis in range(3):
+            for k in range(_TILE):
+                u, v = (F(k % _SIDE) + sample[0]) * du, (F(k // _SIDE) + sample[1]) * dv
+                offsets[axis, k] = u * right[axis] - v * up[axis]
+        _draw_sky(canvas)
+        _draw_faces(canvas, faces)
+        _draw_capsules(canvas, capsules, paints)
+        for tile in range(tiles):
+            for k in range(_TILE):
+                totals[tile, k] += colours[tile, k]
+    _resolve(totals, len(samples), image)
