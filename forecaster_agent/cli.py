@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import gymnasium as gym
 
-COMMANDS = ("train", "evaluate", "video", "maze")
+COMMANDS = ("train", "evaluate", "video", "compare", "plot", "maze")
 _USER_ERRORS = (ValueError, OSError, FloatingPointError, ImportError, MemoryError, gym.error.Error)
 
 

@@ -6,9 +6,6 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-PARTIAL_FILES = ".*.partial"
-"""What a process that is killed while writing leaves behind."""
-
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -27,6 +24,12 @@ def replacing(path: Path) -> Iterator[Path]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partial_files(pattern: Path) -> None:
+    """Delete what killed processes left of files whose names match `pattern`."""
+    for partial in list(pattern.parent.glob(f".{pattern.name}.*.partial")):
+        partial.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

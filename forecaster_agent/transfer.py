@@ -87,8 +87,15 @@ def transfer(agent: Agent, file: File, parts: Iterable[str]) -> tuple[dict[str, 
         prefixes += _SCENE_STATE
         copied.append("the abstract model's encoder and memory, which the manager reads")
     beliefs = _BELIEFS + (("worker.critic.",) if agent.config.worker_task_weight else ())
-    names = [n for n in agent.weights() if n.startswith(prefixes) and not n.startswith(beliefs)]
-    if missing := [name for name in names if name not in saved.weights]:
-        raise ValueError(f"{source} has no weight {missing[0]}: its settings or spaces differ.")
+    own = agent.weights()
+    names = [n for n in own if n.startswith(prefixes) and not n.startswith(beliefs)]
+    for name, weight in own.items():
+        if name in names and (
+            name not in saved.weights or saved.weights[name].shape != weight.shape
+        ):
+            raise ValueError(
+                f"{source} has no weight {name} of shape {tuple(weight.shape)}: "
+                "its networks' sizes or its spaces differ from this agent's."
+            )
     fresh.append("all predictions of reward, novelty and the task's value")
     return {name: saved.weights[name] for name in names}, Transfer(source, steps, copied, fresh)

@@ -18,7 +18,7 @@ from forecaster_agent.agent_file import MAX_BYTES
 from forecaster_agent.algorithm import Forecaster
 from forecaster_agent.archive import read_archive, write_archive
 from forecaster_agent.experiments.rewinding import NotRepeatableError
-from forecaster_agent.files import PARTIAL_FILES, reading
+from forecaster_agent.files import reading, remove_partial_files
 from forecaster_agent.training.replay import Replay
 from forecaster_agent.training.snapshot import restore_snapshot, take_snapshot
 from forecaster_agent.vec_env import SB3VecEnv
@@ -104,7 +104,8 @@ class Checkpoint:
     def tidy(self) -> None:
         """Delete what `state.zip` does not name: older saves, and any that were cut off."""
         named = {self.state.name, self.agent(self.steps).name, *(p["file"] for p in self._pieces)}
-        for pattern in ("agent-*.zip", "replay-*.zip", PARTIAL_FILES):
+        remove_partial_files(self.folder / "*.zip")
+        for pattern in ("agent-*.zip", "replay-*.zip"):
             for file in list(self.folder.glob(pattern)):
                 if file.name not in named:
                     file.unlink()

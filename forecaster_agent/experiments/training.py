@@ -31,7 +31,7 @@ from forecaster_agent.experiments.run_folder import (
     env_options,
 )
 from forecaster_agent.experiments.run_log import RunLog
-from forecaster_agent.files import reading, write_text
+from forecaster_agent.files import reading, remove_partial_files, write_text
 from forecaster_agent.vec_env import SB3VecEnv
 
 _CLASSES = {"forecaster": Forecaster, "director": Director}
@@ -132,6 +132,7 @@ def _prepare(
     spec, seconds = record.spec, 0.0
     footprint = project(model, spec.steps)
     footprint.check(folder.path)
+    folder.read_log()  # Refuse a damaged one before anything is written.
     if checkpoint.state.exists():
         seconds, model.transfers = checkpoint.restore(model), record.transfers
         if model.num_timesteps >= spec.steps + model.n_envs:
@@ -146,6 +147,8 @@ def _prepare(
         write_text(folder.maze, str(model.env.get_attr("layout", 0)[0]))
     folder.checkpoint.mkdir(exist_ok=True)
     checkpoint.tidy()
+    for file in (folder.record, folder.log, folder.maze, folder.agent):
+        remove_partial_files(file)
     print(f"{reporting.describe_choices(model)}\n  {footprint}")
     if model.num_timesteps:
         print(f"Resuming {folder.path} at step {model.num_timesteps:,}.")
