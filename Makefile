@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
 # dm_control needs labmaze, which has no wheels past Python 3.12.
-EXTRAS ?= $(shell $(PYTHON) -c 'import sys; print("dev,dm_control" if sys.version_info < (3, 13) else "dev")')
+EXTRAS ?= $(shell $(PYTHON) -c 'import sys; print("dev,twin" if sys.version_info < (3, 13) else "dev")')
 
 .PHONY: test train lint benchmark install
 

@@ -13,7 +13,7 @@ from forecaster_envs import random_maze
 HAS_TWIN = find_spec("dm_control") and find_spec("shimmy") and find_library("EGL")
 pytestmark = pytest.mark.skipif(
     not HAS_TWIN and not os.environ.get("FORECASTER_REQUIRE_TWIN"),
-    reason="needs the dm_control extra and EGL",
+    reason="needs the twin extra and EGL",
 )
 
 # Thick grey walls of even sides, which have to be cut into several boxes.
