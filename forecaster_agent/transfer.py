@@ -34,7 +34,14 @@ _SCENE_STATE = tuple(
     )
 )
 """What forms the state that the manager reads, without what forecasts it."""
-_BELIEFS = ("world_model.outcome.", "abstract_model.outcome.", "manager.critic.", "manager.spread.")
+_BELIEFS = (
+    "world_model.outcome.",
+    "abstract_model.outcome.",
+    "manager.critic.",
+    "manager.spread.",
+    "places.known",
+    "places.typical.",
+)
 """Reward, novelty and value belong to the old task: its goal may be plain corridor in the new."""
 _MEANING = (
     "action_repeat",

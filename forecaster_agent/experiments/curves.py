@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -18,7 +18,7 @@ from forecaster_agent.files import replacing
 _AXES = {"steps": (STEP, 1, "Environment steps"), "time": (SECONDS, 60, "Minutes of training")}
 """By the file's name: the column, what divides it, and the label."""
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-_DASHES = ("-", "--", "-.")
+_DASHES: Final = ("-", "--", "-.")
 _STYLE = {
     "text.parse_math": False,
     "axes.spines.top": False,
@@ -55,7 +55,7 @@ def write_curves(methods: list[Method], marks: list[Mark], out: Path) -> None:
 
 def draw_curves(methods: list[Method], marks: list[Mark], axis: str) -> Figure:
     tasks = list(dict.fromkeys(method.task for method in methods))
-    labels = sorted({method.label for method in methods}, key=lambda x: (x[0] != "F", x))
+    labels = dict.fromkeys(method.label for method in methods)
     lines = {
         label: Line2D(
             [], [], color=_COLOURS[n % len(_COLOURS)], linewidth=2.2, label=label,
@@ -77,6 +77,7 @@ def draw_curves(methods: list[Method], marks: list[Mark], axis: str) -> Figure:
                 style = {"color": "#444444", "label": mark.label, "markersize": 11}
                 (legend[mark.label],) = panel.plot(mark.steps, mark.value, "*", **style)  # type: ignore[arg-type]
         panel.set_xlim(left=0)
+        panel.locator_params("x", nbins=6)
         if axis == "steps":
             panel.xaxis.set_major_formatter(EngFormatter(sep=""))
     notes = ["Thin: single seeds. Thick: their mean, with its 95% bootstrap interval."]

@@ -60,5 +60,5 @@ def project(model: Forecaster, steps: int) -> Footprint:
     )
 
 
-def size_text(count: float) -> str:
-    return f"{count / 2**30:,.1f} GiB" if count >= 2**30 else f"{count / 2**20:.0f} MiB"
+def size_text(count: int) -> str:
+    return f"{count / 2**30:,.1f} GiB" if count >= 2**30 else f"{count // 2**20 + 1} MiB"

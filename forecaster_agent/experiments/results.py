@@ -11,7 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from forecaster_agent.experiments.run_folder import FREE_SETTINGS, STEP, Row, RunFolder, RunSpec
+from forecaster_agent.experiments.run_folder import (
+    AGENTS,
+    FREE_SETTINGS,
+    STEP,
+    Row,
+    RunFolder,
+    RunSpec,
+)
+from forecaster_envs import ENV_IDS
 
 _GRID_POINTS = 200
 
@@ -93,11 +101,17 @@ def load_methods(paths: list[Path]) -> list[Method]:
                     f"{twin.name} and {run.name} have the same settings and seed, "
                     "so they are not independent: leave one out."
                 )
-    return sorted(methods, key=lambda method: (method.task, method.label))
+    return sorted(methods, key=_order)
+
+
+def _order(method: Method) -> tuple[int, str, int, str]:
+    """Our tasks from small to large, then others by name; within each, Forecaster first."""
+    spec = method.runs[0].spec
+    return (*ENV_IDS, spec.env).index(spec.env), method.task, AGENTS.index(spec.agent), method.label
 
 
 def _find_runs(paths: list[Path]) -> list[Run]:
-    folders = {}
+    folders: dict[Path, RunFolder] = {}
     for path in paths:
         if not (records := sorted(path.rglob(RunFolder(path).record.name))):
             raise ValueError(f"There is no run folder in {path}.")

@@ -58,7 +58,7 @@ class RewindingVectorEnv(gym.vector.SyncVectorEnv):
         super().__init__([lambda: Journal(make())] * count)
 
     def snapshot(self) -> dict[str, np.ndarray]:
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for row, (marks, actions) in enumerate(self.call("snapshot")):
             arrays |= {f"{row}/marks": marks, f"{row}/actions": actions}
         return arrays

@@ -45,10 +45,10 @@ class RunSpec:
     log_interval: int = 100
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
-            if not isinstance(value, getattr(field.type, "__origin__", field.type)):
-                raise ValueError(f"{field.name} cannot be {value!r}.")
+        for name, kind in RunSpec.__annotations__.items():  # A spec may come from a file.
+            plain: Any = getattr(kind, "__origin__", kind)
+            if not isinstance(value := getattr(self, name), plain):
+                raise ValueError(f"{name} cannot be {value!r}.")
         if self.agent not in AGENTS:
             raise ValueError(f"There is no agent {self.agent!r}. Choose from: {', '.join(AGENTS)}.")
         env_options(self.env, self.layout)

@@ -45,14 +45,14 @@ def test_plot_writes_every_format_from_compact_logs(add_run, tmp_path):
     for axis in ("steps", "time"):
         assert (tmp_path / f"curves_{axis}.png").read_bytes().startswith(b"\x89PNG")
         assert (tmp_path / f"curves_{axis}.pdf").read_bytes().startswith(b"%PDF")
-    director, forecaster = csv.DictReader((tmp_path / "results.csv").read_text().splitlines())
+    forecaster, director = csv.DictReader((tmp_path / "results.csv").read_text().splitlines())
     expected = {"seeds": "4", "incomplete": "1", "return": "31.5", "evaluation_return": "50"}
     expected |= {"steps_to_first_success": "200", "steps_to_threshold": "300"}
     assert expected.items() <= forecaster.items()
     assert 30 < float(forecaster["return_low"]) < 31.5 < float(forecaster["return_high"]) < 33
     assert (director["success"], director["evaluation_return"]) == ("0.25", "")
     markdown = (tmp_path / "results.md").read_text()
-    shown = ("not reached (1 of 4)", "B higher (p = 0.029)", "B sooner", "cut: 200 of 400 steps")
+    shown = ("not reached (1 of 4)", "A higher (p = 0.029)", "A sooner", "cut: 200 of 400 steps")
     assert [text for text in shown if text not in markdown] == []
 
 
@@ -70,7 +70,7 @@ def test_methods_are_compared_at_equal_steps(add_run, tmp_path):
     for seed in range(4):
         add_run(f"a{seed}", [1, 1, 1, 9], seed)
         add_run(f"b{seed}", [2, 2], seed, agent="director", steps=200)
-    assert tables.verdict(*load_methods([tmp_path]), "return", 0).startswith("A higher")
+    assert tables.verdict(*load_methods([tmp_path]), "return", 0).startswith("B higher")
 
 
 def test_a_mean_covers_only_what_every_seed_logged(add_run, tmp_path):

@@ -53,13 +53,9 @@ def test_beliefs_about_the_old_task_stay_behind(marked):
     model = student()
     model.transfer_from(marked)
     assert copied(model, "manager.actor.") == copied(model, "abstract_model.rssm.") == {True}
-    for belief in (
-        "world_model.outcome",
-        "abstract_model.outcome",
-        "manager.critic",
-        "exploration",
-    ):
-        assert copied(model, f"{belief}.") == {False}
+    for belief in ("world_model.outcome.", "abstract_model.outcome.", "manager.critic."):
+        assert copied(model, belief) == {False}
+    assert copied(model, "places.known") == copied(model, "places.typical.") == {False}
 
 
 @pytest.mark.parametrize(
