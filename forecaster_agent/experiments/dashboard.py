@@ -84,7 +84,7 @@ class Dashboard:
         card.paste(_picture(branch.expected, side, "no picture"), (8, _CARD_HEIGHT - side - 8))
         name = "chosen" if chosen else f"candidate {index + 1}"
         _write(card, (middle, 19), name, 15, colour, "mm", bold=chosen)
-        _write(card, (middle, 180), f"{branch.score:#.4g}", 22, colour, "mm", bold=chosen)
+        _write(card, (middle, 180), f"{branch.score:z.3f}", 22, colour, "mm", bold=chosen)
         scores = [other.score for other in plan.branches]
         share = (branch.score - min(scores) + 1e-9) / (max(scores) - min(scores) + 1e-9)
         draw = ImageDraw.Draw(card)

@@ -60,6 +60,8 @@ def restore_snapshot(trainer: Trainer, tensors: Mapping[str, Tensor]) -> None:
             Starts(*(tensors[f"starts/{scale}/{turn}/{k}"].to(device) for k in Starts._fields))
             for turn in range(plain["starts"][scale])
         ]
+        # The hardware, and with it the precision, may be another.
+        rounds[:] = [s._replace(states=s.states.to(trainer.agent.worker.dtype)) for s in rounds]
     seen = {key: tensors[f"observation/{key}"].numpy().copy() for key in plain["keys"] or [""]}
     collector.observation = seen if plain["keys"] else seen[""]
     collector.steps, trainer.updates = plain["steps"], plain["updates"]
