@@ -21,7 +21,7 @@ class Config:
     """A step is one step of one environment; an agent step is `action_repeat` of them."""
 
     # Collecting
-    num_envs: Count = 16
+    num_envs: Annotated[int, "a whole number from 1 to 4096", lambda x: 1 <= x <= 4096] = 16
     """Environments made from an id. An environment object is used as it is."""
     action_repeat: Count = 1
     """Steps for which each action is held."""
@@ -45,7 +45,7 @@ class Config:
     # Networks
     units: Count = 192
     """Width of the MLPs."""
-    layers: Count = 2
+    layers: Annotated[int, "a whole number from 1 to 100", lambda x: 1 <= x <= 100] = 2
     """Hidden layers of the MLPs."""
     activation: Literal["silu", "elu"] = "silu"
     """Activation after each hidden layer."""
@@ -145,7 +145,7 @@ class Config:
     """With `manager_state="abstract"`: sequences of decisions per update."""
     abstract_batch_length: Count = 12
     """With `manager_state="abstract"`: decisions per sequence."""
-    abstract_horizon: Count = 8
+    abstract_horizon: Count = 5
     """With `manager_state="abstract"`: decisions imagined to train the manager."""
     search: bool = True
     """Pick each goal by tree search, instead of taking the manager's first draw."""

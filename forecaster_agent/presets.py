@@ -46,14 +46,15 @@ PRESETS: dict[str, dict[str, Any]] = {"fast": {}, "paper": PAPER}
 
 MOTION: dict[str, Any] = {
     "goal_space": "motion",
-    "goal_duration": 5,
     "goal_codes": 3,
     "goal_classes": 4,
     "exploration": "place",
     "exploration_weight": 0.3,
     "normalize_returns": False,
     "manager_state": "abstract",
-    "manager_discount": 0.95,
+    "manager_rate": 1e-3,
+    "worker_discount": 0.98,
+    "image_weight": 30.0,
     "deter": 128,
     "batch_size": 48,
     "batch_length": 8,

@@ -41,6 +41,7 @@ class AntMazeEnv(TaskEnv, EzPickle):
 
     metadata = _METADATA
     dt = 1 / CONTROL_HZ
+    egocentric = True  # The camera moves with the body.
     task: MazeTask
 
     def __init__(self, layout: LayoutSource, render_mode: str | None = None, **options: Any):
@@ -76,6 +77,7 @@ class AntMazeVectorEnv(TaskVectorEnv):
 
     metadata = _METADATA
     dt = 1 / CONTROL_HZ
+    egocentric = True  # The camera moves with the body.
     task: MazeTask
 
     def __init__(

@@ -64,7 +64,9 @@ class Agent(nn.Module):
         self.manager = Manager(config, state_size)
         self.abstract_model: SceneModel | JumpModel | None = None
         if own_state:
-            self.abstract_model = SceneModel(config, shapes, goal_size)
+            self.abstract_model = SceneModel(
+                config, shapes, goal_size, Places.SIZE if self.places else 0
+            )
         elif config.abstract_model:
             self.abstract_model = JumpModel(config, state_size, goal_size)
 
@@ -76,7 +78,7 @@ class Agent(nn.Module):
     def goal(self, code: Tensor) -> Tensor:
         return self.goal_space.project(self.goal_autoencoder.decode(code))
 
-    def search(self, state: Tensor, noise: Mode) -> Plan:
+    def search(self, state: Tensor, noise: Mode, branches: int, depth: int) -> Plan:
         """Plan over codes from the manager's states [B, S]. `MODE` tries the likeliest codes."""
         config, model, critic = self.config, self.abstract_model, self.manager.critic
         assert model is not None
@@ -84,8 +86,8 @@ class Agent(nn.Module):
         def propose(states: Tensor) -> Tensor:
             policy = self.manager(states)
             if isinstance(noise, Noise):
-                return policy.draws(config.search_branches, noise)
-            return policy.likeliest(config.search_branches)
+                return policy.draws(branches, noise)
+            return policy.likeliest(branches)
 
         def forecast(states: Tensor, codes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             # The likeliest outcome: the best of many sampled ones would only be the luckiest.
@@ -94,7 +96,7 @@ class Agent(nn.Module):
             return states, critic.merge(rewards), critic.discount * alive
 
         value = (lambda leaves: critic.merge(critic(leaves))) if config.search_value else None
-        return tree_search(state, propose, forecast, value, config.search_depth)
+        return tree_search(state, propose, forecast, value, depth)
 
     def optimizers(self) -> list[Optimizer]:
         return [o for part in self.modules() if isinstance(part, Part) for o in part.optimizers]

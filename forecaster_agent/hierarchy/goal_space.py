@@ -54,6 +54,10 @@ class GoalSpace(Part):
         """From 0 to 1, how much happens in real steps. Idle ones are seldom replayed."""
         return torch.ones_like(batch.reward)
 
+    def progress(self, batch: Batch) -> Tensor:
+        """From 0 to 1, how far real steps got towards their goals. It scales their novelty."""
+        return torch.ones_like(batch.reward)
+
     def adapt(self, batch: Batch) -> None:
         """Update running statistics from real sequences [T, B]."""
 

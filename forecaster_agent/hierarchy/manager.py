@@ -6,7 +6,6 @@ from forecaster_agent.config import Config
 from forecaster_agent.hierarchy.critic import Critic
 from forecaster_agent.models.world_model import Outcome
 from forecaster_agent.nn.distributions import Categorical
-from forecaster_agent.nn.returns import survival
 from forecaster_agent.nn.running import AdaptiveWeight, Average
 from forecaster_agent.parts import Metrics, Part
 
@@ -24,20 +23,20 @@ class Manager(Part):
     def forward(self, state: Tensor) -> Categorical:
         return Categorical(self.actor(state), self.config.goal_classes)
 
-    def learn(self, states: Tensor, codes: Tensor, outcome: Outcome, began: Tensor) -> Metrics:
-        """One step for actor and critic, on T decisions `codes` between states [T + 1, B, S]."""
-        weight = began * survival(outcome.alive)
-        advantage, critic_loss = self.critic.judge((states,), *outcome, weight)
-        advantage = advantage.detach() - advantage.detach().mean()
+    def learn_values(self, states: Tensor, outcome: Outcome, weight: Tensor) -> Tensor:
+        """One step for the critic on states [T + 1, B, S]. Returns the T steps' advantages."""
+        advantage, loss = self.critic.judge((states,), *outcome, weight)
+        self.critic.learn(loss)
+        return advantage.detach()
+
+    def learn_choices(
+        self, states: Tensor, codes: Tensor, advantage: Tensor, weight: Tensor
+    ) -> Metrics:
+        """One step for the actor, towards the `codes` with a high `advantage` in `states`."""
+        advantage = advantage - advantage.mean()
         advantage = advantage / (self.spread.update(advantage.std(correction=0)) + 1e-6)
-        policy = self(states[:-1])
+        policy = self(states)
         variety = policy.relative_entropy().detach().mean()
         bonus = self.entropy_weight.update(variety) * policy.entropy()
         self.optimizer.minimize(-(weight * (policy.log_prob(codes) * advantage + bonus)).mean())
-        self.critic.learn(critic_loss)
-        task, exploration = outcome.rewards.mean((0, 1))
-        return {
-            "manager/entropy": variety,
-            "manager/imagined_reward": task,
-            "manager/exploration_reward": exploration,
-        }
+        return {"manager/entropy": variety}

@@ -22,7 +22,8 @@ AXES = 3
 _DISCOVERY_UPDATES = 400
 _SPARSITY = 6e-3
 _DRIFT_COST = 0.5
-_ACTIVE = 0.2
+_GOOD_PROGRESS = 0.5
+_ACTIVE = 0.4
 """Movement from which a step counts as fully active; a typical one is 0.5 along each axis."""
 
 
@@ -75,6 +76,9 @@ class MotionGoals(GoalSpace):
 
     def activity(self, batch: Batch) -> Tensor:
         return (self.target(batch).norm(dim=-1) / _ACTIVE).clamp(max=1)
+
+    def progress(self, batch: Batch) -> Tensor:
+        return ((self.target(batch) * batch.goal).sum(-1) / _GOOD_PROGRESS).clamp(0, 1)
 
     def adapt(self, batch: Batch) -> None:
         self.power.update(batch.vector[..., -self.sensors :].mean(0).square().mean(0))

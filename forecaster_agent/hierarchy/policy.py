@@ -152,9 +152,12 @@ class Policy:
 
     def _decide(self, view: Tensor, thought: Thought, noise: Mode) -> Tensor:
         proposals = self.agent.manager(view[:, None])
-        if not self.agent.config.search:
+        config = self.agent.config
+        if not config.search:
             return proposals.sample(noise)[:, 0]  # type: ignore[no-any-return]
-        plan = thought.plan = self.agent.search(view, noise)
+        plan = thought.plan = self.agent.search(
+            view, noise, config.search_branches, config.search_depth
+        )
         rows = torch.arange(len(view), device=view.device)
         liking = proposals.log_prob(plan.choices)
         thought.overruled = liking[rows, plan.best] < liking.amax(-1)

@@ -23,12 +23,15 @@ class SceneModel(WorldModel):
     """A second world model, with a state of its own, that looks once per goal.
 
     It reads the sensors but need not reproduce them, so its state is free of the body's pose.
+    It predicts the `places` place features, so its state knows where it is.
     """
 
-    def __init__(self, config: Config, shapes: Shapes, goal_size: int) -> None:
+    def __init__(self, config: Config, shapes: Shapes, goal_size: int, places: int) -> None:
         if shapes.channels:
             config = dataclasses.replace(config, vector_weight=0)
-        super().__init__("abstract_model", config, shapes.channels, shapes.sensors, goal_size)
+        super().__init__(
+            "abstract_model", config, shapes.channels, shapes.sensors, goal_size, places
+        )
 
     def forecast(self, state: Tensor, goal: Tensor, noise: Mode) -> tuple[Tensor, Tensor]:
         """The state one goal later, and the input of `outcome` for the way there."""

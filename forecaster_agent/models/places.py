@@ -5,39 +5,63 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from forecaster_agent.config import Config
-from forecaster_agent.nn.running import Standardizer
+from forecaster_agent.nn.running import Average, Standardizer
 from forecaster_agent.parts import Part
+
+_BANDWIDTH = 1.5
+_LOWEST_DENSITY = 5e-4
 
 
 class Places(Part):
     SIZE = 8
-    PAIRS = 192
+    KNOWN = 384
+    """Frames, drawn evenly from replay, among which density is measured."""
+    PAIRS = 128
     """Pairs of frames per update."""
-    REACH = 16
-    """Most agent steps between the frames of a pair."""
+    REACH = 64
+    """Most agent steps between the frames of a pair: long enough to forget the heading."""
+    NEAR = 16
+    """The same while a goal space discovers its axes, for which the heading matters."""
+    known: Tensor
 
     def __init__(self, config: Config, channels: int) -> None:
         super().__init__(config)
         pixels = channels * config.image_size**2
         self.scale = Standardizer(pixels, shared_spread=True)
         self.network = self.mlp(pixels, self.SIZE)
+        self.register_buffer("known", torch.zeros(self.KNOWN, self.SIZE))
+        self.typical = Average(rate=0.05)
         self.optimizer = self.optimize("place features", self, config.model_rate / 2)
 
     def forward(self, image: Tensor) -> Tensor:
-        features: Tensor = self.network(self.scale(image)).float()
+        features: Tensor = self.network(self.scale(image, self.dtype)).float()
         return features
+
+    def rarity(self, features: Tensor) -> Tensor:
+        """Minus the log density of places [..., SIZE] among the known ones; 0 is typical."""
+        return self._surprise(features) - self.typical.value
+
+    @torch.no_grad()
+    def survey(self, images: Tensor) -> Tensor:
+        """Take `images` [KNOWN, pixels] as the known frames. Returns the rarity of each."""
+        self.scale.update(images[:32])
+        surprise = self._surprise(self.known.copy_(self(images)))
+        return surprise - self.typical.update(surprise.mean())
 
     def learn(self, pairs: Tensor) -> tuple[Tensor, Tensor]:
         """A contrastive step on images [2, N, pixels]. Returns their features and the loss."""
-        self.scale.update(pairs[0, :32])
         features = self(pairs)
-        closeness = -squared_distances(features[0], features[1])
+        closeness = -_squared_distances(features[0], features[1])
         partner = torch.arange(len(closeness), device=pairs.device)
         loss = F.cross_entropy(closeness, partner) + F.cross_entropy(closeness.T, partner)
         self.optimizer.minimize(loss + 0.01 * features.mean((0, 1)).square().sum())
         return features.detach(), loss.detach()
 
+    def _surprise(self, features: Tensor) -> Tensor:
+        closeness = (_squared_distances(features, self.known) / -_BANDWIDTH).clamp_(min=-30).exp_()
+        return -(closeness.mean(-1) + _LOWEST_DENSITY).log()
 
-def squared_distances(a: Tensor, b: Tensor) -> Tensor:
+
+def _squared_distances(a: Tensor, b: Tensor) -> Tensor:
     """Points [..., D] and [M, D] to [..., M]."""
     return a.square().sum(-1, keepdim=True) + b.square().sum(-1) - 2 * a @ b.T

@@ -140,7 +140,7 @@ class WorldModel(Part):
 
     def _standardize(self, image: Tensor, vector: Tensor) -> dict[str, Tensor]:
         raw = {"image": image, "vector": vector}
-        return {key: scale(raw[key]).to(self.dtype) for key, scale in self.scales.items()}
+        return {key: scale(raw[key], self.dtype) for key, scale in self.scales.items()}
 
     def _embed(self, inputs: dict[str, Tensor]) -> Tensor:
         embedding: Tensor = self.mix(*(self.encoders[key](x) for key, x in inputs.items()))

@@ -29,6 +29,7 @@ class Standardizer(nn.Module):
     def __init__(self, size: int, shared_spread: bool = False) -> None:
         super().__init__()
         self.shared_spread = shared_spread
+        self.limit = 50 if shared_spread else 8
         self.mean = Average(size, rate=2e-3)
         self.variance = Average(size, rate=2e-3)
         self.register_buffer("scale", torch.ones(size))
@@ -42,9 +43,12 @@ class Standardizer(nn.Module):
         # The floor keeps rounding noise in a constant feature from becoming a signal.
         self.scale.copy_(1 / (spread + 1e-4 * mean.abs() + 1e-6))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+        # Bytes are exact in bfloat16, so images can skip a pass through float32.
+        exact = dtype if x.dtype == torch.uint8 else torch.float32
+        x = (x.to(exact) - self.mean.value.to(exact)).mul_(self.scale.to(exact))
         # Clipped, or one value never seen before would swamp the loss.
-        return (x - self.mean.value).mul_(self.scale).clamp_(-8, 8)
+        return x.clamp_(-self.limit, self.limit).to(dtype)
 
     def restore(self, x: Tensor) -> Tensor:
         return x / self.scale + self.mean.value

@@ -36,7 +36,8 @@ class ModelLearning:
 
     def ready(self) -> bool:
         config = self.config
-        needed = (max(config.batch_length, Places.REACH + 1), config.abstract_batch_length)
+        reach = Places.REACH + 1 if self.agent.places else 0
+        needed = (max(config.batch_length, reach), config.abstract_batch_length)
         return all(replay.holds(n) for replay, n in zip(self.replays, needed, strict=False))
 
     def update(self, rounds: int) -> tuple[list[Starts], list[Starts]]:
@@ -51,14 +52,21 @@ class ModelLearning:
 
     def _learn_places(self, places: Places) -> None:
         agent, replay = self.agent, self.replays[ACTION]
-        env, index = starts = replay.uniform(places.PAIRS, places.REACH + 1, self.rng)
-        reach = same_episode(replay.column("age", sequences(starts, places.REACH + 1))).sum(0)
-        gap = np.minimum(self.rng.integers(places.REACH, size=len(env)) + 1, reach.cpu().numpy())
+        discovering = agent.goal_space.discovering()
+        reach = places.NEAR if discovering else places.REACH
+        starts = replay.uniform(places.KNOWN, reach + 1, self.rng)
+        rarity = places.survey(replay.column("image", starts)).double().cpu().numpy()
+        # Contrastive features spread their training frames evenly. Training on rare frames more
+        # often gives them room, so that density in replay says something.
+        chance = np.exp(rarity * (not discovering))
+        some = self.rng.choice(places.KNOWN, places.PAIRS, False, chance / chance.sum())
+        env, index = starts = Spots(starts.env[some], starts.index[some])
+        room = same_episode(replay.column("age", sequences(starts, reach + 1))).sum(0)
+        gap = np.minimum(self.rng.integers(reach, size=len(env)) + 1, room.cpu().numpy())
         pairs = replay.column("image", Spots(env, np.stack([index, index + gap])))
         features, self.metrics["places/loss"] = places.learn(pairs)
-        agent.exploration.learn(features.flatten(0, 1))
-        if agent.goal_space.discovering():
-            between = sequences(Spots(env, index + 1), places.REACH)
+        if discovering:
+            between = sequences(Spots(env, index + 1), reach)
             sensors = replay.column("vector", between)[..., -agent.shapes.sensors :]
             counted = torch.from_numpy(between.index <= index + gap).to(replay.device)
             agent.goal_space.discover(features, sensors, counted)
@@ -69,7 +77,7 @@ class ModelLearning:
         starts = replay.favoured(config.batch_size, config.batch_length, self.rng, space.activity)
         spots = sequences(starts, config.batch_length)
         batch = replay.batch(spots)
-        bonus = torch.zeros_like(batch.reward) if agent.scene_model else self._bonus(batch)
+        bonus = torch.zeros_like(batch.reward) if agent.scene_model else self._bonus(batch)[0]
         before = replay.column("state", Spots(starts.env, starts.index - 1))
         space.adapt(batch)
         target = space.target(batch)
@@ -98,20 +106,26 @@ class ModelLearning:
         spots = sequences(starts, steps)
         batch = replay.batch(spots)
         before = replay.column("state", Spots(starts.env, starts.index - 1))
-        states, metrics = scene.learn(before, batch, self._bonus(batch), None, self.noise)
+        bonus, places = self._bonus(batch)
+        states, metrics = scene.learn(before, batch, bonus, places, self.noise)
         replay.remember_states(spots, states)
         self.metrics |= metrics | scene.accuracy(states, batch)
         return self._starts(states, batch, config.imagined_starts // 2 + 1)
 
     @torch.no_grad()
-    def _bonus(self, batch: Batch) -> Tensor:
-        """The exploration reward. It needs activity, or falling over for a new view would pay."""
-        agent = self.agent
-        places = agent.places(batch.image) if agent.places else None
-        return agent.exploration.observed(batch, places) * agent.goal_space.activity(batch)
+    def _bonus(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        """The exploration reward, and the place features if there are any.
+
+        The reward needs progress, or staring at a new wall or falling over would pay.
+        """
+        agent, places, rarity = self.agent, None, None
+        if agent.places:
+            places = agent.places(batch.image)
+            rarity = agent.places.rarity(places)
+        return agent.exploration.observed(batch, rarity) * agent.goal_space.progress(batch), places
 
     def _interest(self, batch: Batch) -> Tensor:
-        return self._bonus(batch).square()
+        return self._bonus(batch)[0].square() + 0.2
 
     def _starts(self, states: Tensor, batch: Batch, count: int) -> Starts:
         some = self.noise.subset(batch.age.numel(), count)

@@ -11,6 +11,8 @@ from forecaster_agent.nn.returns import abstract_steps, survival
 from forecaster_agent.parts import Metrics
 from forecaster_agent.training.model_learning import Starts
 
+_GOALS_COMPARED = 8
+
 
 class PolicyLearning:
     """Trains `agent`'s policies in the models of `frozen`, a copy that holds still meanwhile."""
@@ -52,7 +54,14 @@ class PolicyLearning:
                 )
             path = torch.stack(states)
             outcome = scene.outcome(path[1:])
-        self.metrics |= self.manager.learn(path, torch.stack(codes), outcome, starts.alive)
+            # Goals tried from one state share its errors, so comparing them is far less noisy
+            # than comparing the returns above.
+            plan = self.frozen.search(starts.states, self.noise, _GOALS_COMPARED, depth=1)
+        self.manager.learn_values(path, outcome, starts.alive * survival(outcome.alive))
+        advantage = plan.scores - plan.scores.mean(1, keepdim=True)
+        self.metrics |= _imagined(outcome) | self.manager.learn_choices(
+            starts.states[:, None], plan.choices, advantage, starts.alive[:, None]
+        )
 
     def _learn_both(self, starts: Starts) -> None:
         """As Director does: both levels from one rollout of the world model."""
@@ -75,14 +84,23 @@ class PolicyLearning:
             )
             rewards, alive = abstract_steps(rewards, alive, duration)
         together = Pursuit(*(torch.cat(parts, -2) for parts in zip(*pursuits, strict=True)))
-        began = (starts.alive * survival(alive)).flatten()
-        self.metrics |= self.worker.learn(world, frozen.goal_space, together, began, noise)
+        began = starts.alive * survival(alive)
+        self.metrics |= self.worker.learn(
+            world, frozen.goal_space, together, began.flatten(), noise
+        )
         own = slice(len(random), None)
         outcome = Outcome(rewards[:, own], alive[:, own])
-        self.metrics |= self.manager.learn(
-            torch.stack(states)[:, own], torch.stack(codes), outcome, starts.alive[own]
+        decided, weight = torch.stack(states)[:, own], began[:, own]
+        advantage = self.manager.learn_values(decided, outcome, weight)
+        self.metrics |= _imagined(outcome) | self.manager.learn_choices(
+            decided[:-1], torch.stack(codes), advantage, weight
         )
 
     def _random_codes(self, rows: int) -> Tensor:
         count = int(self.config.random_goals * rows)
         return self.frozen.goal_autoencoder.random_codes(count, self.noise)
+
+
+def _imagined(outcome: Outcome) -> Metrics:
+    task, exploration = outcome.rewards.mean((0, 1))
+    return {"manager/imagined_reward": task, "manager/exploration_reward": exploration}
