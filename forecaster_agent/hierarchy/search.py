@@ -55,5 +55,6 @@ def tree_search(
     if value is not None:
         score = score + reach * value(states)
     scores, path = score.unflatten(1, (branches, -1)).max(-1)
-    leaves = states.unflatten(1, (branches, -1)).take_along_dim(path[..., None, None], 2)
-    return Plan(levels[0], scores, leaves[:, :, 0])
+    rows = torch.arange(len(root), device=root.device)[:, None]
+    best = path + torch.arange(branches, device=root.device) * branches ** (depth - 1)
+    return Plan(levels[0], scores, states[rows, best])
