@@ -63,7 +63,7 @@ class Forecaster(BaseAlgorithm):
     ) -> None:
         if policy not in POLICIES:
             raise ValueError(f"There is no policy {policy!r}.{suggestion(policy, POLICIES)}")
-        settings = self.fixed_settings | settings
+        settings = self._with_fixed(settings)
         vec_env = as_vec_env(env, presets.environment_count(preset, settings))
         both = (vec_env.observation_space, vec_env.action_space)
         config = presets.choose_config(preset, settings, traits(vec_env, policy == "pixels"))
@@ -72,6 +72,13 @@ class Forecaster(BaseAlgorithm):
         self.set_env(vec_env)
         if verbose:
             print(reporting.describe_choices(self))
+
+    @classmethod
+    def _with_fixed(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        for name, value in cls.fixed_settings.items():
+            if settings.get(name, value) != value:
+                raise ValueError(f"{cls.__name__} has {name}={value!r}: use Forecaster.")
+        return settings | cls.fixed_settings
 
     def _build(
         self,
@@ -87,9 +94,6 @@ class Forecaster(BaseAlgorithm):
         """All that `__init__` and `load` share."""
         if seed is not None and not (isinstance(seed, numbers.Integral) and 0 <= int(seed) < 2**32):
             raise ValueError(f"seed must be a whole number from 0 to 2**32 - 1, not {seed!r}.")
-        for name, value in self.fixed_settings.items():
-            if getattr(config, name) != value:
-                raise ValueError(f"{type(self).__name__} has {name}={value!r}: use Forecaster.")
         super().__init__(
             BasePolicy, None, config.model_rate, tensorboard_log=tensorboard_log,
             device=choose_device(device), stats_window_size=16,
@@ -284,7 +288,7 @@ class Forecaster(BaseAlgorithm):
             cls = Director
         model = cls.__new__(cls)
         with reading(path, "an agent"), SizeGuard(weights):
-            config = Config.from_settings(header["config"] | settings)
+            config = Config.from_settings(cls._with_fixed(header["config"] | settings))
             model._build(
                 header["policy"], header["preset"], config, (both[0], both[1]),  # type: ignore[arg-type]
                 header["seed"] if seed is None else seed, device, verbose, tensorboard_log,

@@ -33,10 +33,10 @@ class Config:
     """Agent steps kept for replay."""
     update_every: Count = 64
     """Steps per update."""
-    early_steps: Whole = 0
-    """For this many steps, the world model and the worker learn `early_updates` times an update."""
-    early_updates: Count = 1
-    """See `early_steps`."""
+    practice_updates: Whole = 0
+    """The worker's first updates are practice: it gets random goals, fewer and fewer of them."""
+    practice_rounds: Count = 1
+    """During practice, the world model and the worker learn this many times in each update."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """What the networks compute in. `auto` is bfloat16 where the hardware has it."""
     threads: Count = 2
@@ -94,7 +94,7 @@ class Config:
     goal_information: Share = 0.6
     """Share of the code's capacity that the goal autoencoder is steered to use."""
     exploration: str = "autoencoder"
-    """The manager's exploration reward: `autoencoder`, `place`, or a name in `EXPLORATIONS`."""
+    """The manager's exploration reward: `autoencoder`, `place`, `none`, or one of your own."""
 
     # Both policies
     imagined_starts: Count = 192
@@ -113,7 +113,7 @@ class Config:
     """Learning rate."""
     worker_discount: Fraction = 0.97
     """Discount per agent step."""
-    worker_task_weight: Weight = 0.0
+    worker_task_weight: Weight = 2.0
     """Weight of the task's reward beside the goal's, which has weight 1."""
     worker_entropy: Weight = 0.01
     """Weight of the entropy bonus."""
@@ -145,7 +145,7 @@ class Config:
     """With `manager_state="abstract"`: sequences of decisions per update."""
     abstract_batch_length: Count = 12
     """With `manager_state="abstract"`: decisions per sequence."""
-    abstract_horizon: Count = 5
+    abstract_horizon: Count = 3
     """With `manager_state="abstract"`: decisions imagined to train the manager."""
     search: bool = True
     """Pick each goal by tree search, instead of taking the manager's first draw."""

@@ -48,10 +48,11 @@ def as_vec_env(env: AnyEnv, count: int) -> VecEnv:
 
 
 def traits(env: VecEnv, use_images: bool) -> Traits:
-    """From the spaces, and the attributes `egocentric` and `dt` where the environment has them."""
+    """From the spaces, and from three attributes where the environment has them."""
     reader = ObservationReader(env.observation_space, use_images)
-    egocentric, seconds = (
-        env.get_attr(name, 0)[0] if env.has_attr(name) else None for name in ("egocentric", "dt")
+    egocentric, seconds, cells = (
+        env.get_attr(name, 0)[0] if env.has_attr(name) else None
+        for name in ("egocentric", "dt", "image_cells")
     )
     return Traits(
         egocentric=egocentric is True,
@@ -59,6 +60,7 @@ def traits(env: VecEnv, use_images: bool) -> Traits:
         has_vectors=bool(reader.vectors),
         continuous=isinstance(env.action_space, gym.spaces.Box),
         step_seconds=float(seconds) if isinstance(seconds, float) else None,
+        image_cells=cells if isinstance(cells, int) else None,
     )
 
 

@@ -49,20 +49,24 @@ MOTION: dict[str, Any] = {
     "goal_codes": 3,
     "goal_classes": 4,
     "exploration": "place",
-    "exploration_weight": 0.3,
+    "exploration_weight": 0.05,
     "normalize_returns": False,
     "manager_state": "abstract",
     "manager_rate": 1e-3,
     "worker_discount": 0.98,
-    "image_weight": 30.0,
+    "worker_task_weight": 0.0,
+    "manager_discount": 0.96,
+    "search_branches": 8,
+    "model_rate": 2e-3,
+    "critic_rate": 2e-3,
     "deter": 128,
     "batch_size": 48,
     "batch_length": 8,
     "imagined_starts": 256,
     "horizon": 8,
     "random_goals": 0.5,
-    "early_steps": 150_000,
-    "early_updates": 3,
+    "practice_updates": 1500,
+    "practice_rounds": 3,
 }
 """What goes with goals that are directions of movement."""
 
@@ -82,6 +86,8 @@ class Traits(NamedTuple):
     has_vectors: bool
     continuous: bool
     step_seconds: float | None
+    image_cells: int | None = None
+    """The side of the grid that the images show, if they show one."""
 
 
 def environment_count(preset: str, settings: Mapping[str, Any]) -> int:
@@ -98,6 +104,10 @@ def choose_config(preset: str, settings: Mapping[str, Any], traits: Traits) -> C
         if traits.continuous and traits.step_seconds:
             held = _SECONDS_PER_ACTION[traits.egocentric]
             chosen["action_repeat"] = max(1, round(held / traits.step_seconds))
+        if not traits.continuous:
+            chosen["worker_entropy"] = 0.1  # Discrete actions have no least spread to explore with.
+        if traits.image_cells:
+            chosen["image_size"] = traits.image_cells
         if traits.egocentric:
             chosen |= EGOCENTRIC
         moves = traits.egocentric and traits.has_images and traits.has_vectors

@@ -65,7 +65,13 @@ class ObservationReader:
         ours = self.vectors | self.images
         parts = space.spaces if isinstance(space, spaces.Dict) else {None: space}
         for key, wanted in ours.items():
-            if parts.get(key) != wanted:
+            given = parts.get(key)
+            if key in self.images and isinstance(given, spaces.Box):
+                low, high = (
+                    _match_channel_axis(x, self.images[key].shape) for x in (given.low, given.high)
+                )
+                given = spaces.Box(low, high, dtype=low.dtype.type)
+            if given != wanted:
                 raise ValueError(f"The agent's {_name(key)} is {wanted}, not {parts.get(key)}.")
 
     def batched(self, observation: Any) -> tuple[Observation, bool]:
@@ -76,7 +82,7 @@ class ObservationReader:
                 raise ValueError(f"The observation must be a dict with the key {key!r}.")
             array = np.asarray(_part(observation, key))
             shape = space.shape or ()
-            if key in self.images and len(shape) == 3 and array.shape[-3:] != shape:
+            if key in self.images:
                 array = _match_channel_axis(array, shape)
             if shape not in (array.shape, array.shape[1:]):
                 raise ValueError(f"The {_name(key)} has shape {array.shape}, not {shape}.")
@@ -101,7 +107,7 @@ class ObservationReader:
     def image(self, observation: Observation, rows: np.ndarray, size: int) -> np.ndarray:
         parts = [np.empty((len(rows), 0), np.uint8)]
         for key, space in self.images.items():
-            pixels = _part(observation, key)[rows]
+            pixels = _match_channel_axis(_part(observation, key)[rows], space.shape)
             if space.dtype != np.uint8:
                 span = np.maximum(space.high.astype(np.float32) - space.low, 1e-9)
                 pixels = ((_finite(pixels, key) - space.low) / span).clip(0, 1) * 255
@@ -150,7 +156,9 @@ def _resize(planes: torch.Tensor, size: int) -> torch.Tensor:
 
 def _match_channel_axis(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """SB3 moves the channels of some environments first and leaves others as they are."""
-    for move in ((-1, -3), (-3, -1)) if array.ndim >= 3 else ():
+    if array.ndim < 3 or len(shape) < 3 or array.shape[-3:] == shape:
+        return array
+    for move in ((-1, -3), (-3, -1)):
         if (moved := np.moveaxis(array, *move)).shape[-3:] == shape:
             return moved
     return array

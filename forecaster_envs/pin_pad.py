@@ -22,6 +22,7 @@ class PinPadEnv(TaskEnv, EzPickle):
     """
 
     metadata = _METADATA
+    image_cells = 16  # Images scaled down to this side lose nothing.
 
     def __init__(self, pads: int, render_mode: str | None = None) -> None:
         TaskEnv.__init__(self, PinPadTask(1, pads), render_mode)
@@ -35,6 +36,7 @@ class PinPadVectorEnv(TaskVectorEnv):
     """
 
     metadata = _METADATA
+    image_cells = 16  # Images scaled down to this side lose nothing.
 
     def __init__(
         self,

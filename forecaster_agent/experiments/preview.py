@@ -51,7 +51,7 @@ def _kind(job: Job) -> str:
 
 def _steps_per_second(job: Job) -> float:
     """Measured on a few ordinary updates of a model that is then thrown away."""
-    settings = job.spec.settings | {"random_steps": 0, "early_steps": 0}
+    settings = job.spec.settings | {"random_steps": 0, "practice_updates": 0}
     with new_model(dataclasses.replace(job.spec, settings=settings), job.device) as model:
         trainer = model.prepare_trainer()
 

@@ -27,6 +27,7 @@ GOAL_SPACES: dict[str, type[GoalSpace]] = {"latent": LatentGoals, "motion": Moti
 EXPLORATIONS: dict[str, type[Exploration]] = {
     "autoencoder": AutoencoderError,
     "place": PlaceNovelty,
+    "none": Exploration,
 }
 T = TypeVar("T")
 
@@ -87,7 +88,8 @@ class Agent(nn.Module):
             policy = self.manager(states)
             if isinstance(noise, Noise):
                 return policy.draws(branches, noise)
-            return policy.likeliest(branches)
+            # Codes that training hardly ever draws are those the model knows least about.
+            return policy.likeliest(branches, cutoff=1 / (2 * branches))
 
         def forecast(states: Tensor, codes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             # The likeliest outcome: the best of many sampled ones would only be the luckiest.

@@ -46,4 +46,4 @@ class PlaceNovelty(Exploration):
 
     def observed(self, batch: Batch, rarity: Tensor | None) -> Tensor:
         assert rarity is not None
-        return (1 + 0.5 * rarity).clamp(min=0)
+        return (1 + 1.5 * rarity).clamp(min=0)

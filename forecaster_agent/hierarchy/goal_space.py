@@ -31,7 +31,7 @@ class GoalSpace(Part):
         raise NotImplementedError
 
     def reward(self, features: Tensor, goal: Tensor) -> Tensor:
-        """The worker's rewards [K, B] for passing `features` [K, B, size] under `goal` [B, size]."""
+        """The worker's rewards [K, B] for `features` [K, B, size] under `goal` [B, size]."""
         raise NotImplementedError
 
     def examples(self, features: Tensor) -> Tensor:

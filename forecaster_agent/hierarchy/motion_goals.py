@@ -22,7 +22,7 @@ AXES = 3
 _DISCOVERY_UPDATES = 400
 _SPARSITY = 6e-3
 _DRIFT_COST = 0.5
-_GOOD_PROGRESS = 0.5
+_GOOD_PROGRESS = 0.25
 _ACTIVE = 0.4
 """Movement from which a step counts as fully active; a typical one is 0.5 along each axis."""
 

@@ -55,6 +55,15 @@ class Thought:
     """[n]: the search did not take the candidate that the manager thought likeliest."""
 
 
+class Practice(NamedTuple):
+    """Where a young agent acts at random, to see more than its own habits would show it."""
+
+    noise: Noise
+    random_actions: bool
+    random_goals: float
+    """The chance for each new goal."""
+
+
 ACTION, GOAL = 0, 1
 """The two time scales."""
 
@@ -83,12 +92,9 @@ class Policy:
         observation: Observation,
         first: np.ndarray,
         noise: Mode,
-        at_random: Noise | None = None,
+        practice: Practice | None = None,
     ) -> Thought:
-        """Take in one observation per row and update `state` in place, `state.action` too.
-
-        With `at_random`, new actions are drawn from it evenly instead of from the worker.
-        """
+        """Take in one observation per row and update `state` in place, `state.action` too."""
         vector = self.reader.vector(observation)
         if first.any():
             for memory in state:
@@ -104,7 +110,7 @@ class Policy:
                 rows = acting[due]
                 thought.sights.append(self.sight(state, GOAL, rows, image[due], vector[rows]))
             with torch.inference_mode():
-                self._think(state, thought, noise, at_random)
+                self._think(state, thought, noise, practice)
         state.steps[...] += 1
         return thought
 
@@ -123,7 +129,7 @@ class Policy:
         return Sight(rows, steps, image, vector, state.action[rows], state.goal[rows])
 
     def _think(
-        self, state: PolicyState, thought: Thought, noise: Mode, at_random: Noise | None
+        self, state: PolicyState, thought: Thought, noise: Mode, practice: Practice | None
     ) -> None:
         agent, rows = self.agent, thought.sights[ACTION].rows
         world = self._observe(agent.world_model, state.world, thought.sights[ACTION], noise)
@@ -133,14 +139,19 @@ class Policy:
                 view = self._observe(agent.scene_model, state.scene, sight, noise)
             else:
                 view = self._tensor(state.world[sight.rows]).to(world.dtype)
-            state.goal[sight.rows] = _array(agent.goal(self._decide(view, thought, noise)))
+            code = self._decide(view, thought, noise)
+            if practice and practice.random_goals:
+                swapped = practice.noise.uniform(len(code), 1) < practice.random_goals
+                random = agent.goal_autoencoder.random_codes(len(code), practice.noise)
+                code = torch.where(swapped, random, code)
+            state.goal[sight.rows] = _array(agent.goal(code))
         size = (len(rows), agent.shapes.actions)
-        if at_random is None:
+        if not (practice and practice.random_actions):
             action = agent.worker(world, self._tensor(state.goal[rows])).sample(noise)
         elif agent.shapes.discrete:
-            action = Categorical(world.new_zeros(size), size[1]).sample(at_random)
+            action = Categorical(world.new_zeros(size), size[1]).sample(practice.noise)
         else:
-            action = 2 * at_random.uniform(*size) - 1
+            action = 2 * practice.noise.uniform(*size) - 1
         state.action[rows] = _array(action)
 
     def _observe(self, model: WorldModel, memory: np.ndarray, sight: Sight, noise: Mode) -> Tensor:

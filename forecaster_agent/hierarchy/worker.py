@@ -45,8 +45,14 @@ class Worker(Part):
         self.optimizer = self.optimize("worker", self.actor, config.worker_rate)
 
     @property
-    def trained(self) -> bool:
-        return bool(self.spread.count)
+    def updates(self) -> int:
+        """Counted in the weights, so a loaded or transferred worker is no beginner."""
+        return int(self.spread.count)
+
+    def practice_left(self) -> float:
+        """From 1 for a new worker down to 0."""
+        total = self.config.practice_updates
+        return max(0, 1 - self.updates / total) if total else 0
 
     def forward(self, state: Tensor, goal: Tensor) -> Categorical | BoundedGaussian:
         return self._distribution(self.actor(state, goal))

@@ -1,5 +1,7 @@
 """Convolutional image networks. Images are flat, [..., C * S * S], on both sides."""
 
+from itertools import pairwise
+
 from torch import Tensor, nn
 
 from forecaster_agent.nn.layers import ACTIVATIONS
@@ -14,8 +16,7 @@ class ConvEncoder(nn.Module):
         self.activation = ACTIVATIONS[activation]
         widths = [channels] + [depth << i for i in range(_HALVINGS)]
         self.stages = nn.ModuleList(
-            nn.Sequential(nn.Conv2d(a, b, 4, 2, 1), nn.GroupNorm(1, b))
-            for a, b in zip(widths, widths[1:], strict=False)
+            nn.Sequential(nn.Conv2d(a, b, 4, 2, 1), nn.GroupNorm(1, b)) for a, b in pairwise(widths)
         )
         self.outputs = widths[-1] * (size >> _HALVINGS) ** 2
 
@@ -35,9 +36,7 @@ class ConvDecoder(nn.Module):
         self.shape = (widths[0], side, side)
         self.project = nn.Linear(inputs, widths[0] * side * side)
         self.norms = nn.ModuleList(nn.GroupNorm(1, width) for width in widths[:-1])
-        self.stages = nn.ModuleList(
-            nn.ConvTranspose2d(a, b, 4, 2, 1) for a, b in zip(widths, widths[1:], strict=False)
-        )
+        self.stages = nn.ModuleList(nn.ConvTranspose2d(a, b, 4, 2, 1) for a, b in pairwise(widths))
 
     def forward(self, state: Tensor) -> Tensor:
         x: Tensor = self.project(state).reshape(-1, *self.shape)

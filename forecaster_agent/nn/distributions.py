@@ -48,8 +48,11 @@ class Categorical:
         probs = self.probs[..., None, :, :].expand(*lead, count, variables, classes)
         return noise.one_hot(probs).flatten(-2)
 
-    def likeliest(self, count: int) -> Tensor:
-        """The `count` most probable codes, best first: [..., count, variables * classes]."""
+    def likeliest(self, count: int, cutoff: float = 0) -> Tensor:
+        """The `count` most probable codes, best first: [..., count, variables * classes].
+
+        The best stands in for any whose probability is below `cutoff` times its own.
+        """
         *lead, variables, classes = self.probs.shape
         chance = self.probs.new_ones(*lead, 1)
         codes = self.probs.new_zeros(*lead, 1, 0)
@@ -59,6 +62,9 @@ class Categorical:
             chance, index = joint.topk(min(count, joint.shape[-1]))
             kept = codes.take_along_dim(index[..., None] // classes, -2)
             codes = torch.cat([kept, F.one_hot(index % classes, classes).float()], -1)
+        codes = torch.where(
+            (chance >= cutoff * chance[..., :1])[..., None], codes, codes[..., :1, :]
+        )
         return codes[..., ranks % codes.shape[-2], :]
 
     def log_prob(self, code: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
-from forecaster_agent.hierarchy.policy import ACTION, GOAL, Policy, Sight
+from forecaster_agent.hierarchy.policy import ACTION, GOAL, Policy, Practice, Sight
 from forecaster_agent.nn.noise import Noise
 from forecaster_agent.spaces import ActionWriter, NotFiniteError, Observation
 
@@ -65,9 +65,10 @@ class Collector:
     def _step(self) -> Transition:
         assert self.observation is not None
         policy, state = self.policy, self.state
-        novice = self.steps < policy.agent.config.random_steps and not policy.agent.worker.trained
-        at_random = self.noise if novice else None
-        thought = policy.step(state, self.observation, self.first, self.noise, at_random)
+        worker = policy.agent.worker
+        novice = self.steps < policy.agent.config.random_steps and not worker.updates
+        practice = Practice(self.noise, novice, worker.practice_left())
+        thought = policy.step(state, self.observation, self.first, self.noise, practice)
         for scale, sight in enumerate(thought.sights):
             self._record(scale, sight, np.zeros(len(sight.rows), bool))
         if thought.overruled is not None:

@@ -60,7 +60,7 @@ class ModelLearning:
         # often gives them room, so that density in replay says something.
         chance = np.exp(rarity * (not discovering))
         some = self.rng.choice(places.KNOWN, places.PAIRS, False, chance / chance.sum())
-        env, index = starts = Spots(starts.env[some], starts.index[some])
+        env, index = starts = Spots(starts.env[some], starts.time[some])
         room = same_episode(replay.column("age", sequences(starts, reach + 1))).sum(0)
         gap = np.minimum(self.rng.integers(reach, size=len(env)) + 1, room.cpu().numpy())
         pairs = replay.column("image", Spots(env, np.stack([index, index + gap])))
@@ -68,7 +68,7 @@ class ModelLearning:
         if discovering:
             between = sequences(Spots(env, index + 1), reach)
             sensors = replay.column("vector", between)[..., -agent.shapes.sensors :]
-            counted = torch.from_numpy(between.index <= index + gap).to(replay.device)
+            counted = torch.from_numpy(between.time <= index + gap).to(replay.device)
             agent.goal_space.discover(features, sensors, counted)
 
     def _learn_world(self) -> Starts:
@@ -78,7 +78,7 @@ class ModelLearning:
         spots = sequences(starts, config.batch_length)
         batch = replay.batch(spots)
         bonus = torch.zeros_like(batch.reward) if agent.scene_model else self._bonus(batch)[0]
-        before = replay.column("state", Spots(starts.env, starts.index - 1))
+        before = replay.column("state", Spots(starts.env, starts.time - 1))
         space.adapt(batch)
         target = space.target(batch)
         states, metrics = world.learn(before, batch, bonus, target, self.noise)
@@ -105,12 +105,12 @@ class ModelLearning:
         starts = replay.favoured(config.abstract_batch_size, steps, self.rng, self._interest)
         spots = sequences(starts, steps)
         batch = replay.batch(spots)
-        before = replay.column("state", Spots(starts.env, starts.index - 1))
+        before = replay.column("state", Spots(starts.env, starts.time - 1))
         bonus, places = self._bonus(batch)
         states, metrics = scene.learn(before, batch, bonus, places, self.noise)
         replay.remember_states(spots, states)
         self.metrics |= metrics | scene.accuracy(states, batch)
-        return self._starts(states, batch, config.imagined_starts // 2 + 1)
+        return self._starts(states, batch, config.imagined_starts)
 
     @torch.no_grad()
     def _bonus(self, batch: Batch) -> tuple[Tensor, Tensor | None]:

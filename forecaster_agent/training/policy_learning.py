@@ -59,6 +59,9 @@ class PolicyLearning:
             plan = self.frozen.search(starts.states, self.noise, _GOALS_COMPARED, depth=1)
         self.manager.learn_values(path, outcome, starts.alive * survival(outcome.alive))
         advantage = plan.scores - plan.scores.mean(1, keepdim=True)
+        # Each state teaches about as much, however far it is from a reward.
+        spread = advantage.std(1, keepdim=True)
+        advantage = advantage / (spread + 0.2 * spread.mean() + 1e-8)
         self.metrics |= _imagined(outcome) | self.manager.learn_choices(
             starts.states[:, None], plan.choices, advantage, starts.alive[:, None]
         )

@@ -18,7 +18,7 @@ class Spots(NamedTuple):
     """Addresses of steps; the two arrays broadcast against each other."""
 
     env: np.ndarray
-    index: np.ndarray
+    time: np.ndarray
     """Counted from the environment's first step ever, so it never wraps."""
 
 
@@ -92,8 +92,8 @@ class Replay:
         rng: np.random.Generator,
         interest: Callable[[Batch], Tensor] | None,
     ) -> Spots:
-        """Starts of sequences: an eighth the newest, an eighth around payoffs, and the rest
-        around steps drawn in proportion to `interest` and to how recent they are.
+        """Starts of sequences: an eighth each the newest, on the way to payoffs and around them,
+        and the rest around steps drawn in proportion to `interest` and to how recent they are.
         """
         share = count // 8
         env, index = self._spread(np.sqrt(rng.random(max(_CANDIDATES, count))), 1, rng)
@@ -105,12 +105,13 @@ class Replay:
         index[:share] = self.count[env[:share]] - rng.integers(4 * steps, size=share)
         payoffs = self.payoffs[self.payoffs[:, 1] >= self._oldest(self.payoffs[:, 0])]
         if len(payoffs):
-            env[share : 2 * share], index[share : 2 * share] = rng.choice(payoffs, share).T
+            env[share : 3 * share], index[share : 3 * share] = rng.choice(payoffs, 2 * share).T
+            index[share : 2 * share] -= rng.integers(3 * steps, size=share)
         index = index - rng.integers(steps, size=count)
         return Spots(env, index.clip(self._oldest(env) + 1, self.count[env] - steps))
 
     def column(self, name: str, spots: Spots) -> Tensor:
-        values = self.columns[name][spots.env, spots.index % self.length]
+        values = self.columns[name][spots.env, spots.time % self.length]
         tensor = torch.from_numpy(values).to(self.device)
         return tensor.float() if tensor.is_floating_point() else tensor
 
@@ -119,7 +120,7 @@ class Replay:
 
     def remember_states(self, spots: Spots, states: Tensor) -> None:
         """Keep fresher states, for later sequences to start from."""
-        self.columns["state"][spots.env, spots.index % self.length] = states.half().cpu().numpy()
+        self.columns["state"][spots.env, spots.time % self.length] = states.half().cpu().numpy()
 
     def _oldest(self, env: np.ndarray) -> np.ndarray:
         return np.asarray(np.maximum(self.count[env] - self.length, 0))
@@ -132,7 +133,7 @@ class Replay:
 
 def sequences(starts: Spots, steps: int) -> Spots:
     """The spots [steps, B] of the sequences that begin at `starts` [B]."""
-    return Spots(starts.env, starts.index + np.arange(steps)[:, None])
+    return Spots(starts.env, starts.time + np.arange(steps)[:, None])
 
 
 def same_episode(age: Tensor) -> Tensor:

@@ -66,8 +66,9 @@ def restore_snapshot(trainer: Trainer, tensors: Mapping[str, Tensor]) -> None:
     collector.observation = seen if plain["keys"] else seen[""]
     collector.steps, trainer.updates = plain["steps"], plain["updates"]
     trainer.models.rng.bit_generator.state = plain["rng"]
-    for half, metrics in zip((trainer.models, trainer.policies), plain["metrics"], strict=True):
-        half.metrics = {name: torch.tensor(value) for name, value in metrics.items()}
+    trainer.models.metrics, trainer.policies.metrics = (
+        {name: torch.tensor(value) for name, value in half.items()} for half in plain["metrics"]
+    )
 
 
 def _in_place(trainer: Trainer) -> dict[str, Tensor]:

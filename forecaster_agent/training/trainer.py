@@ -81,7 +81,9 @@ class Trainer:
             self.settle()
             if steps >= config.random_steps and self.models.ready():
                 self.freeze()
-                self._start_update(config.early_updates if steps < config.early_steps else 1)
+                self._start_update(
+                    config.practice_rounds if self.agent.worker.practice_left() else 1
+                )
         return transition
 
     def settle(self) -> None:
@@ -95,7 +97,7 @@ class Trainer:
         self.collector.records.clear()
 
     def freeze(self) -> None:
-        torch._foreach_copy_(*self._copies)
+        torch._foreach_copy_(self._copies[0], self._copies[1])
 
     def metrics(self) -> dict[str, float]:
         """Those of the last update, and the search's since the last call."""

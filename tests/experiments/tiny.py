@@ -33,7 +33,7 @@ SETTINGS = {
     "update_every": 20,
     "replay_size": 100,
 }
-MOTION = SETTINGS | {"goal_space": "motion", "action_repeat": 2, "early_steps": 0}
+MOTION = SETTINGS | {"goal_space": "motion", "action_repeat": 2, "practice_updates": 0}
 CART_POLE = RunSpec("CartPole-v1", "forecaster", 0, 200, settings=SETTINGS, log_interval=2)
 PIN_PAD = dataclasses.replace(CART_POLE, env="PinPad-3-v0")
 MAZE = dataclasses.replace(CART_POLE, env="EgoAntMaze-S-v0", settings=MOTION, steps=600)

@@ -1,0 +1,114 @@
+import copy
+import itertools
+import math
+
+import pytest
+import torch
+from torch import distributions
+
+from forecaster_agent.config import Config
+from forecaster_agent.hierarchy.latent_goals import LatentGoals
+from forecaster_agent.hierarchy.motion_goals import MotionGoals
+from forecaster_agent.models.rssm import RSSM
+from forecaster_agent.nn.distributions import Categorical, Gaussian, TwoHot
+from forecaster_agent.nn.noise import Noise
+from forecaster_agent.nn.optimizer import Optimizer
+from forecaster_agent.nn.running import AdaptiveWeight, Standardizer
+from forecaster_agent.spaces import Shapes
+
+CONFIG = Config(precision="float32", deter=2, stoch=2, units=4, free_nats=0, kl_weight=1)
+SHAPES = Shapes(channels=1, sensors=3, actions=1, discrete=False)
+
+
+def test_divergences_match_pytorch():
+    a, b = Noise(0).gaussian(2, 5, 6)
+    p, q = Gaussian(a), Gaussian(b)
+    wanted = distributions.kl_divergence(*(distributions.Normal(d.mean, d.std) for d in (p, q)))
+    torch.testing.assert_close(p.kl(q), wanted.sum(-1))
+    p, q = Categorical(a, 3), Categorical(b, 3)
+    wanted = distributions.kl_divergence(*(distributions.Categorical(d.probs) for d in (p, q)))
+    torch.testing.assert_close(p.kl(q), wanted.sum(-1))
+
+
+def test_balancing_gives_the_posterior_a_fifth_of_the_gradient():
+    rssm, noise = RSSM(CONFIG, actions=1), Noise(0)
+    states, posterior = noise.gaussian(3, 4), noise.gaussian(3, 4).requires_grad_()
+    plain = Gaussian(posterior).kl(Gaussian(rssm.prior(states[:, :2]))).mean()
+    inputs = (posterior, rssm.prior.head.bias)
+    whole = torch.autograd.grad(plain, inputs)
+    balanced = torch.autograd.grad(rssm.divergence(states, posterior)[0], inputs)
+    torch.testing.assert_close(balanced, (0.2 * whole[0], 0.8 * whole[1]))
+
+
+def test_draws_follow_the_probabilities():
+    codes = Categorical(Noise(0).gaussian(8), 4)
+    seen = codes.draws(20_000, Noise(1)).mean(0)
+    torch.testing.assert_close(seen, codes.probs.flatten(), atol=0.015, rtol=0)
+
+
+def test_likeliest_codes_match_brute_force():
+    codes = Categorical(Noise(0).gaussian(9), 3)
+    every = torch.stack([torch.cat(rows) for rows in itertools.product(torch.eye(3), repeat=3)])
+    ranked = every[codes.log_prob(every).argsort(descending=True)]
+    assert torch.equal(codes.likeliest(6), ranked[:6])
+    assert torch.equal(codes.likeliest(30)[:27], ranked)
+    assert torch.equal(codes.likeliest(3, cutoff=1), ranked[[0, 0, 0]])
+
+
+def test_two_hot_splits_a_value_between_its_neighbours():
+    probs = torch.full((TwoHot.BINS,), 1e-12)
+    probs[7:9] = torch.tensor([0.75, 0.25])  # The bins at 0 and 1/7.
+    reward = TwoHot(probs.log())
+    assert reward.mean() == pytest.approx(0.25 / 7, abs=1e-6)
+    wanted = 0.75 * math.log(0.75) + 0.25 * math.log(0.25)
+    assert reward.log_prob(torch.tensor(0.25 / 7)) == pytest.approx(wanted, abs=1e-4)
+
+
+def test_max_cosine_needs_direction_and_length():
+    features = torch.tensor([[3.0, 4], [6, 8], [1.5, 2], [-4, 3], [-3, -4]])[:, None]
+    reward = LatentGoals(CONFIG, SHAPES).reward(features, torch.tensor([[3.0, 4]]))
+    assert reward.flatten().tolist() == pytest.approx([1, 0.5, 0.5, 0, -1])
+
+
+def test_motion_pays_for_progress_and_charges_for_drift_but_not_for_swaying():
+    space, ahead = MotionGoals(CONFIG, SHAPES), torch.tensor([[1.0, 0, 0]])
+    swaying = torch.tensor([[3.0, 2, 0], [-1, -2, 0]])[:, None]
+    drifting = torch.tensor([[3.0, 2, 0], [-1, 2, 0]])[:, None]
+    assert space.reward(swaying, ahead).flatten().tolist() == [3, -1]
+    assert space.reward(drifting, ahead).flatten().tolist() == [1, -3]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_optimizer_matches_adamw_even_below_the_working_precision(dtype):
+    ours = torch.nn.Linear(3, 2)
+    theirs = copy.deepcopy(ours)
+    optimizer = Optimizer("test", ours.parameters(), 1e-4, dtype, decay=0.1, clip=2)
+    reference = torch.optim.AdamW(theirs.parameters(), 1e-4, eps=1e-6, weight_decay=0.1)
+    for size in (1.0, -4.0, 0.25):
+        optimizer.minimize(size * (ours.weight.sum() + 2 * ours.bias.sum()))
+        reference.zero_grad()
+        (size * (theirs.weight.sum() + 2 * theirs.bias.sum())).backward()
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), 2)
+        reference.step()
+    torch.testing.assert_close(optimizer.exact[ours.weight], theirs.weight, atol=1e-7, rtol=0)
+    assert torch.equal(ours.weight, optimizer.exact[ours.weight].to(dtype))
+
+
+def test_a_loss_that_is_not_finite_changes_nothing():
+    layer = torch.nn.Linear(3, 2)
+    before = layer.weight.clone()
+    with pytest.raises(FloatingPointError, match="worker"):
+        Optimizer("worker", layer.parameters(), 1, torch.float32).minimize(layer.bias.sum() / 0)
+    assert torch.equal(layer.weight, before)
+
+
+def test_standardizer_copes_with_any_scale_and_with_surprises():
+    scale = Standardizer(3)
+    scale.update(torch.tensor([[1e6, 1e-3, 5], [3e6, 3e-3, 5]]))
+    assert scale(torch.tensor([3e6, 1e-3, 5])).tolist() == pytest.approx([1, -1, 0], abs=2e-3)
+    assert scale(torch.tensor([2e6, 2e-3, 6]))[2] == 8
+
+
+def test_adaptive_weight_follows_its_target_within_limits():
+    weight = AdaptiveWeight(1, target=3, speed=0.5, limits=(0.1, 2))
+    assert [weight.update(torch.tensor(x)).item() for x in (4.0, 9.0, 2.0)] == [1.5, 2, 1]
