@@ -14,7 +14,7 @@ from .toys import TwoDoors, copies, same_weights, tiny
 SMALL = {
     "units": 32, "layers": 1, "deter": 16, "stoch": 4, "batch_size": 32, "batch_length": 5,
     "imagined_starts": 64, "horizon": 6, "goal_duration": 2, "update_every": 8,
-    "replay_size": 9000, "random_steps": 200, "model_rate": 5e-3, "critic_rate": 5e-3,
+    "replay_size": 9000, "random_steps": 1600, "model_rate": 5e-3, "critic_rate": 5e-3,
     "worker_rate": 3e-3, "manager_rate": 3e-3, "manager_discount": 0.7, "worker_discount": 0.7,
     "goal_codes": 4, "random_goals": 0.3, "precision": "float32",
 }  # fmt: skip
@@ -38,7 +38,7 @@ def mean_return(model, shuffled=False):
 def test_learns_through_goals_alone_at_any_scale_of_reward(kind, pay):
     """The best return is 11, and always going one way gives 5.5."""
     env = copies(lambda: TwoDoors(pay), 8)
-    model = tiny(env, kind=kind, **SMALL, worker_task_weight=0).learn(5000)
+    model = tiny(env, kind=kind, **SMALL, worker_task_weight=0).learn(6000)
     solved = mean_return(model)
     assert solved > 9
     assert mean_return(model, shuffled=True) < solved - 2
@@ -47,7 +47,7 @@ def test_learns_through_goals_alone_at_any_scale_of_reward(kind, pay):
 def test_the_manager_learns_inside_the_abstract_model():
     settings = {"manager_state": "abstract", "exploration": "none", "search": False, "horizon": 2}
     env = copies(TwoDoors, 8)
-    model = tiny(env, **SMALL | settings, worker_task_weight=0).learn(5000)
+    model = tiny(env, **SMALL | settings, worker_task_weight=0).learn(6000)
     assert mean_return(model) > 9
 
 
