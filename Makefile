@@ -1,6 +1,7 @@
 # Every target sets up .venv by itself. Choose the interpreter with `make PYTHON=python3.12 ...`.
 PYTHON ?= python3
 VENV ?= .venv
+SEED ?= 0
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
@@ -13,7 +14,7 @@ test: $(READY)
 	$(BIN)/pytest
 
 train: $(READY)
-	$(BIN)/forecaster train EgoAntMaze-S-v0 --steps 1e6 --seed 0 --out runs/s
+	$(BIN)/forecaster train EgoAntMaze-S-v0 --steps 1e6 --seed $(SEED) --out runs/s
 	$(BIN)/forecaster video runs/s --out runs/s/rollout.mp4
 
 lint: $(READY)
@@ -23,6 +24,8 @@ lint: $(READY)
 
 benchmark: $(READY)
 	$(BIN)/python benchmarks/environments.py
+	$(BIN)/python benchmarks/agent.py
+	$(BIN)/python benchmarks/runs.py
 
 install: $(READY)
 

@@ -20,7 +20,7 @@ from forecaster_agent.agent_file import File, SavedAgent, SizeGuard, read_agent,
 from forecaster_agent.config import Config, suggestion
 from forecaster_agent.environments import AnyEnv, as_vec_env, traits
 from forecaster_agent.files import reading
-from forecaster_agent.hardware import best_precision, choose_device, torch_threads
+from forecaster_agent.hardware import best_precision, choose_device, seeded, torch_threads
 from forecaster_agent.hierarchy.agent import Agent
 from forecaster_agent.hierarchy.policy import Policy, PolicyState, Thought
 from forecaster_agent.nn.noise import MODE, Noise
@@ -116,10 +116,8 @@ class Forecaster(BaseAlgorithm):
         config = self.config
         if config.precision == "auto":
             config = dataclasses.replace(config, precision=best_precision(self.device))
-        with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
-            torch.manual_seed(self.seed)
-            with self.device:
-                self.agent = Agent(config, shapes)
+        with seeded(self.seed, self.device):
+            self.agent = Agent(config, shapes)
         self.policy = self.agent  # type: ignore[assignment]
         self.actor = Policy(self.agent, reader, self.device)
         self._predict_noise = Noise(self.seed, self.device)
@@ -240,7 +238,7 @@ class Forecaster(BaseAlgorithm):
                 f"There are {count} observations, but state has {len(memory.steps)} rows and "
                 f"episode_start {len(first)}."
             )
-        with torch_threads(max(1, self.config.threads // 2)):
+        with torch_threads(1):
             noise = MODE if deterministic else self._predict_noise
             thought = self.actor.step(memory, batch, first, noise)
         action = self.writer(memory.action)

@@ -40,7 +40,7 @@ class Config:
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """What the networks compute in. `auto` is bfloat16 where the hardware has it."""
     threads: Count = 2
-    """CPU threads to keep busy."""
+    """With 2 or more, collecting and learning run side by side. It never changes the result."""
 
     # Networks
     units: Count = 192
@@ -61,13 +61,13 @@ class Config:
     """Latent variables per step."""
     classes: Whole = 0
     """Classes of each latent variable. With 0 they are Gaussian."""
-    batch_size: Count = 24
+    batch_size: Count = 40
     """Sequences per update."""
-    batch_length: Count = 16
+    batch_length: Count = 10
     """Agent steps per sequence."""
-    model_rate: Positive = 1e-3
+    model_rate: Positive = 2e-3
     """Learning rate of the models and the goal autoencoder."""
-    image_weight: Weight = 100.0
+    image_weight: Weight = 300.0
     """Weight of the mean squared error of standardised images."""
     vector_weight: Weight = 30.0
     """Weight of the mean squared error of standardised vectors."""
@@ -97,7 +97,7 @@ class Config:
     """The manager's exploration reward: `autoencoder`, `place`, `none`, or one of your own."""
 
     # Both policies
-    imagined_starts: Count = 192
+    imagined_starts: Count = 128
     """Replayed states from which each update imagines."""
     horizon: Count = 16
     """Agent steps imagined from each."""
@@ -121,13 +121,13 @@ class Config:
     """If set, that weight adapts towards this share of the entropy's range."""
     min_std: Fraction = 0.2
     """Smallest spread of continuous actions, which range from -1 to 1."""
-    random_goals: Share = 0.0
+    random_goals: Share = 0.25
     """Share of imagined trajectories in which the worker follows random goals."""
 
     # Manager
     manager_state: Literal["world", "abstract"] = "world"
     """The model whose state the manager reads and in which it learns."""
-    manager_rate: Positive = 3e-4
+    manager_rate: Positive = 1e-3
     """Learning rate."""
     manager_discount: Fraction = 0.92
     """Discount per goal."""

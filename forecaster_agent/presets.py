@@ -37,6 +37,7 @@ PAPER: dict[str, Any] = {
     "worker_task_weight": 0.0,
     "worker_entropy_target": 0.5,
     "min_std": 0.1,
+    "random_goals": 0.0,
     "manager_rate": 1e-4,
     "manager_discount": 0.99,
     "search_depth": 3,
@@ -52,12 +53,11 @@ MOTION: dict[str, Any] = {
     "exploration_weight": 0.05,
     "normalize_returns": False,
     "manager_state": "abstract",
-    "manager_rate": 1e-3,
+    "image_weight": 100.0,
     "worker_discount": 0.98,
     "worker_task_weight": 0.0,
     "manager_discount": 0.96,
     "search_branches": 8,
-    "model_rate": 2e-3,
     "critic_rate": 2e-3,
     "deter": 128,
     "batch_size": 48,
@@ -72,6 +72,9 @@ MOTION: dict[str, Any] = {
 
 EGOCENTRIC: dict[str, Any] = {"image_size": 16, "random_steps": 14_400, "update_every": 288}
 """For a body that carries its camera, such as the ant."""
+
+GAME: dict[str, Any] = {"random_steps": 10_000, "update_every": 128, "worker_task_weight": 1.0}
+"""For images and discrete actions, where single steps say little and rewards tend to be rare."""
 
 _SECONDS_PER_ACTION = {True: 0.12, False: 0.04}
 """How long a continuous action is held. For a walking body, about a quarter of a stride."""
@@ -106,6 +109,8 @@ def choose_config(preset: str, settings: Mapping[str, Any], traits: Traits) -> C
             chosen["action_repeat"] = max(1, round(held / traits.step_seconds))
         if not traits.continuous:
             chosen["worker_entropy"] = 0.1  # Discrete actions have no least spread to explore with.
+        if traits.has_images and not traits.continuous:
+            chosen |= GAME
         if traits.image_cells:
             chosen["image_size"] = traits.image_cells
         if traits.egocentric:

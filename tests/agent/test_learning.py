@@ -99,3 +99,19 @@ def test_a_goal_space_of_ones_own(monkeypatch):
     model = tiny(TwoDoors(), goal_space="first_two").learn(100)
     assert model.trainer.metrics()["worker/imagined_reward"] < 0
     assert model.predict(TwoDoors().reset()[0])[1].goal.shape == (1, 2)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"exploration": "place"},
+        {"exploration": "place", "manager_state": "abstract"},
+        {"goal_space": "motion", "manager_state": "world", "exploration": "autoencoder"},
+    ],
+)
+def test_goal_spaces_exploration_rewards_and_manager_states_mix(settings, monkeypatch):
+    monkeypatch.setattr("forecaster_agent.hierarchy.motion_goals._DISCOVERY_UPDATES", 2)
+    plain = {"goal_space": "latent", "action_repeat": 1}
+    metrics = tiny("EgoAntMaze-S-v0", **plain | settings).learn(240).trainer.metrics()
+    assert metrics["manager/exploration_reward"] != 0
+    assert np.isfinite(list(metrics.values())).all()
