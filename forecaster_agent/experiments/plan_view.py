@@ -33,7 +33,7 @@ class Branch(NamedTuple):
 class PlanView(NamedTuple):
     goal: GoalView
     branches: list[Branch]
-    """In the order in which the manager proposed them. Empty without search."""
+    """One for each different goal, in the order proposed. Empty without search."""
     chosen: int
 
 
@@ -43,11 +43,16 @@ def view_plan(agent: Agent, goal: Tensor, plan: Plan | None) -> PlanView:
     if plan is None:
         return PlanView(_view_goal(agent, goal), [], 0)
     model = agent.scene_model or agent.world_model
+    codes, scores, leaves = plan.choices[0], plan.scores[0], plan.leaves[0]
+    best_of_code: dict[tuple[float, ...], int] = {}
+    for index in scores.argsort(descending=True, stable=True).tolist():
+        best_of_code.setdefault(tuple(codes[index].tolist()), index)
+    shown = sorted(best_of_code.values())
     branches = [
-        Branch(_view_goal(agent, agent.goal(code)), float(score), _decode(model, leaf))
-        for code, score, leaf in zip(plan.choices[0], plan.scores[0], plan.leaves[0], strict=True)
+        Branch(_view_goal(agent, agent.goal(codes[i])), float(scores[i]), _decode(model, leaves[i]))
+        for i in shown
     ]
-    return PlanView(_view_goal(agent, goal), branches, int(plan.best[0]))
+    return PlanView(_view_goal(agent, goal), branches, shown.index(int(plan.best[0])))
 
 
 def as_picture(flat: np.ndarray, side: int) -> np.ndarray:
