@@ -101,7 +101,6 @@ def test_a_slurm_job_saves_before_submitit_hears_of_its_time_limit():
 
 
 def test_slurm_gets_each_job_once(monkeypatch, tmp_path, capsys):
-    pytest.importorskip("submitit")
     fakes = {
         "sbatch": 'cat "$1" >> scripts.txt; echo Submitted batch job 7',
         "squeue": "echo 7_0 PENDING; echo 7_1 PENDING",
