@@ -5,7 +5,6 @@ python benchmarks/learning.py cartpole --seed 1
 
 import argparse
 import dataclasses
-import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -20,7 +19,6 @@ from forecaster_agent.environments import make_env
 
 def swing_up() -> gym.Env[Any, Any]:
     """dm_control's cartpole from 64 x 64 pixels alone. Shadows would take most of the time."""
-    os.environ.setdefault("MUJOCO_GL", "egl")
     flags = {"shadow": False, "reflection": False}
     camera = {"height": 64, "width": 64, "camera_id": 0, "render_flag_overrides": flags}
     env = make_env("dm_control/cartpole-swingup-v0", render_mode="rgb_array", render_kwargs=camera)

@@ -10,6 +10,7 @@ import forecaster_envs
 from forecaster_agent.presets import Traits
 from forecaster_agent.spaces import ObservationReader
 from forecaster_agent.vec_env import SB3VecEnv
+from forecaster_envs.headless import choose_dm_control_renderer
 
 AnyEnv = str | gym.Env[Any, Any] | gym.vector.VectorEnv[Any, Any, Any] | VecEnv
 
@@ -71,4 +72,5 @@ def _is_ours(env_id: str) -> bool:
 
 def _register(env_id: str) -> None:
     if env_id.startswith("dm_control/"):
+        choose_dm_control_renderer()
         import shimmy  # noqa: F401  (registers the ids)

@@ -4,11 +4,9 @@ It takes only the layout and the task's figures from this package. Physics, sens
 the touching of the goal are dm_control's own.
 """
 
-import os
-from ctypes.util import find_library
-
 import numpy as np
 
+from forecaster_envs.headless import choose_dm_control_renderer
 from forecaster_envs.kinematics import NUM_PROPRIO, PROPRIO_SIZES
 from forecaster_envs.layout import CELL_SIZE, FLOOR, Layout
 from forecaster_envs.scene import (
@@ -21,9 +19,7 @@ from forecaster_envs.scene import (
     WALL_HEIGHT,
 )
 
-# Left to itself, dm_control picks a window library even where there is no display.
-if not os.environ.get("DISPLAY") and find_library("EGL"):
-    os.environ.setdefault("MUJOCO_GL", "egl")
+choose_dm_control_renderer()
 
 try:
     import labmaze

@@ -1,3 +1,5 @@
+from importlib.util import find_spec
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -53,8 +55,8 @@ def test_trains_saves_and_acts(name, tmp_path):
     model.env.close()
 
 
+@pytest.mark.skipif(not find_spec("shimmy"), reason="needs the twin extra")
 def test_dm_control_by_id():
-    pytest.importorskip("shimmy")
     model = tiny("dm_control/cartpole-swingup-v0", "state").learn(400)
     assert model.config.action_repeat == 4
     assert model.agent.worker.updates > 0
