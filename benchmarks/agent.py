@@ -8,7 +8,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import torch
-from torch.utils.flop_counter import FlopCounterMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry
 
 from forecaster_agent import Forecaster
 from forecaster_agent.nn.noise import Noise
@@ -26,10 +27,22 @@ def seconds(work: Callable[[], object], rounds: int = 1) -> float:
     return min(times)
 
 
+class FlopCounter(TorchDispatchMode):
+    """PyTorch's formulas without its module hooks, which `autograd.grad` does not support."""
+
+    total = 0
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if formula := flop_registry.get(func.overloadpacket):
+            self.total += formula(*args, **(kwargs or {}), out_val=result)
+        return result
+
+
 def flops(work: Callable[[], object]) -> int:
-    with FlopCounterMode(display=False) as counter:
+    with FlopCounter() as counter:
         work()
-    return counter.get_total_flops()
+    return int(counter.total)
 
 
 def peak_rate(dtype: torch.dtype) -> float:
