@@ -15,7 +15,7 @@ from forecaster_envs.kinematics import (
 )
 from forecaster_envs.layout import CELL_SIZE, Layout
 from forecaster_envs.ray_caster import FOUR_SAMPLES, ONE_SAMPLE, draw
-from forecaster_envs.scene import FLOOR_COLOUR, GOAL_RADIUS, WALL_HEIGHT, build_faces
+from forecaster_envs.scene import FLOOR_COLOUR, GOAL_RADIUS, WALL_HEIGHT, Scenery
 
 VIEWS = ("egocentric", "overhead", "third_person")
 MAX_PIXELS = 4096  # along either side
@@ -38,17 +38,17 @@ def check_view(view: str, width: int, height: int) -> None:
 class Camera:
     """Pictures of one maze with an ant in it."""
 
-    def __init__(self, layout: Layout, skeleton: np.ndarray) -> None:
+    def __init__(self, layout: Layout, scenery: Scenery, skeleton: np.ndarray) -> None:
         self._size = CELL_SIZE * np.array(layout.shape[::-1])
         self._skeleton = skeleton
-        self._faces = build_faces(layout)
+        self._scenery = scenery
         self._goal = np.array([*layout.position(*layout.goal), 0.0] * 2 + [GOAL_RADIUS])
 
     def observe(
         self, rows: np.ndarray, qpos: np.ndarray, reached: np.ndarray, images: np.ndarray
     ) -> None:
         """Draw what the ants in `rows` see into `images` [N, size, size, 3], off the GIL."""
-        _observe(self._skeleton, self._faces, self._goal, rows, qpos, reached, images)
+        _observe(self._skeleton, self._scenery, self._goal, rows, qpos, reached, images)
 
     def view(
         self, view: str, width: int, height: int, qpos: np.ndarray, reached: bool, path: np.ndarray
@@ -68,7 +68,7 @@ class Camera:
             roofs = np.array([0.0, 0.0, WALL_HEIGHT])
             camera = _look_at(roofs, np.array([0, 0, altitude]), half_height / altitude, aspect)
         image = np.empty((height, width, 3), np.uint8)
-        draw(camera, self._faces, capsules, _PAINTS, FOUR_SAMPLES, image)
+        draw(camera, self._scenery, capsules, _PAINTS, FOUR_SAMPLES, image)
         return _with_path(image, camera, path) if view == "overhead" else image
 
 
@@ -117,7 +117,7 @@ def _capsules(
 @jit
 def _observe(
     skeleton: np.ndarray,
-    faces: np.ndarray,
+    scenery: Scenery,
     goal: np.ndarray,
     rows: np.ndarray,
     qpos: np.ndarray,
@@ -127,4 +127,4 @@ def _observe(
     for row in rows:
         camera = _egocentric(skeleton, qpos[row], 1.0)
         capsules = _capsules(skeleton, qpos[row], goal, reached[row])
-        draw(camera, faces, capsules, _PAINTS, ONE_SAMPLE, images[row])
+        draw(camera, scenery, capsules, _PAINTS, ONE_SAMPLE, images[row])

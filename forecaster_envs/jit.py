@@ -1,4 +1,4 @@
-"""The one way this package compiles a function with Numba."""
+"""The one way to compile a function with Numba."""
 
 import zlib
 from collections.abc import Callable
@@ -15,14 +15,15 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {
 _SOURCES = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
 
 
-def jit(function: Function) -> Function:
+def jit(function: Function, reorder_sums: bool = False) -> Function:
     """Compile on first call, without the GIL, and cache the result where a folder is writable."""
+    options = _OPTIONS | {"fastmath": {"contract", "nsz", "reassoc"}} if reorder_sums else _OPTIONS
     # Numba names its cache after the function, and misses edits to callees in other files.
     function.__qualname__ += f"_{_SOURCES:08x}"
     try:
-        compiled = numba.njit(cache=True, **_OPTIONS)(function)
+        compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Numba found nowhere to write: compile anew in every process.
-        compiled = numba.njit(**_OPTIONS)(function)
+        compiled = numba.njit(**options)(function)
     return cast(Function, compiled)
 
 

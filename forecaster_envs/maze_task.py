@@ -10,7 +10,7 @@ from forecaster_envs.camera import MAX_PIXELS, Camera, check_view
 from forecaster_envs.kinematics import NUM_PROPRIO, read_skeleton
 from forecaster_envs.layout import LayoutSource, load_layout
 from forecaster_envs.progress import Progress
-from forecaster_envs.scene import NUM_MOTORS, NUM_QPOS, NUM_QVEL, build_model
+from forecaster_envs.scene import NUM_MOTORS, NUM_QPOS, NUM_QVEL, build_model, build_scenery
 from forecaster_envs.simulation import Backend, Simulation
 from forecaster_envs.task import Arrays, Task
 
@@ -54,7 +54,7 @@ class MazeTask(Task):
 
         model = build_model(self.layout)
         skeleton = read_skeleton(model)
-        self._camera = Camera(self.layout, skeleton)
+        self._camera = Camera(self.layout, build_scenery(self.layout, model), skeleton)
         self._progress = Progress(self.layout, skeleton, num_envs)
         self.backend: Backend
         if backend == "native":

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forecaster_envs.jit import inline, jit
+from forecaster_envs.scene import Scenery
 
 F = np.float32  # every constant is wrapped, or Numba would widen the loop to float64
 Triple = tuple[F, F, F]
@@ -21,7 +22,7 @@ FOUR_SAMPLES = np.array([[3, 7], [7, 5], [1, 3], [5, 1]], F) / 8
 
 _SIDE = 8
 _TILE = _SIDE * _SIDE
-_NEAR = F(0.005)
+_VEIL = F(0.3)  # opacity of a face seen from behind
 _AMBIENT, _DIFFUSE = F(0.3), F(0.6)
 _ZENITH = (F(0.4), F(0.6), F(0.8))
 _EMPTY_BOX = (F(2), F(-2), F(2), F(-2))
@@ -35,6 +36,7 @@ class _Canvas(NamedTuple):
     width: int
     across: int  # tiles in a row
     eye: Triple
+    clip: F  # nothing at a smaller depth is drawn
     lens: np.ndarray  # [3, 3] for `_project`; its last row is the forward direction
     corners: np.ndarray  # [tiles, 3] the ray through each tile's top left corner
     offsets: np.ndarray  # [3, _TILE] from there to each pixel's ray
@@ -110,25 +112,26 @@ def _grow(box: Box, u: F, v: F) -> Box:
 
 
 @inline
-def _face_box(lens: np.ndarray, low: Triple, high: Triple, upright: bool) -> Box:
+def _face_box(canvas: _Canvas, low: Triple, high: Triple, upright: bool) -> Box:
+    lens, clip = canvas.lens, canvas.clip
     second = (high[0], high[1], low[2]) if upright else (high[0], low[1], low[2])
     fourth = (low[0], low[1], high[2]) if upright else (low[0], high[1], low[2])
     box, last = _EMPTY_BOX, _project(lens, fourth)
     for corner in (low, second, high, fourth):
         point = _project(lens, corner)
-        if point[2] > _NEAR:
+        if point[2] > clip:
             box = _grow(box, point[0] / point[2], point[1] / point[2])
-        if (point[2] > _NEAR) != (last[2] > _NEAR):
-            share = (_NEAR - last[2]) / (point[2] - last[2])
+        if (point[2] > clip) != (last[2] > clip):
+            share = (clip - last[2]) / (point[2] - last[2])
             cut = _shift(last, _shift(point, last, F(-1)), share)
-            box = _grow(box, cut[0] / _NEAR, cut[1] / _NEAR)
+            box = _grow(box, cut[0] / clip, cut[1] / clip)
         last = point
     return box
 
 
 @inline
-def _capsule_box(lens: np.ndarray, base: Triple, along: Triple, radius: F) -> Box:
-    box = _EMPTY_BOX
+def _capsule_box(canvas: _Canvas, base: Triple, along: Triple, radius: F) -> Box:
+    box, lens, clip = _EMPTY_BOX, canvas.lens, canvas.clip
     step = _project(lens, _shift((F(0), F(0), F(0)), along, F(0.5 / _CAPSULE_PIECES)))
     reach_u = radius * _root(_dot(_triple(lens[0]), _triple(lens[0]))) + abs(step[0])
     reach_v = radius * _root(_dot(_triple(lens[1]), _triple(lens[1]))) + abs(step[1])
@@ -136,8 +139,8 @@ def _capsule_box(lens: np.ndarray, base: Triple, along: Triple, radius: F) -> Bo
     for piece in range(_CAPSULE_PIECES):
         u, v, depth = _shift(_project(lens, base), step, F(2 * piece + 1))
         far = depth + reach_depth
-        if far > max(_NEAR, abs(u) - reach_u, abs(v) - reach_v):
-            for z in (max(depth - reach_depth, _NEAR), far):
+        if far > max(clip, abs(u) - reach_u, abs(v) - reach_v):
+            for z in (max(depth - reach_depth, clip), far):
                 box = _grow(box, (u - reach_u) / z, (v - reach_v) / z)
                 box = _grow(box, (u + reach_u) / z, (v + reach_v) / z)
     return box
@@ -198,32 +201,67 @@ def _draw_sky(canvas: _Canvas) -> None:
 
 
 @inline
-def _draw_faces(canvas: _Canvas, faces: np.ndarray) -> None:
-    forward = _triple(canvas.lens[2])
-    for index in range(len(faces)):
-        normal = _triple(faces[index, 2])
-        low = _shift(_triple(faces[index, 0]), canvas.eye, F(-1))
-        plane = _dot(low, normal)
-        if plane >= 0:  # seen from behind
-            continue
-        high = _shift(_triple(faces[index, 1]), canvas.eye, F(-1))
-        box = _face_box(canvas.lens, low, high, normal[2] == 0)
-        colour = _pack(_triple(faces[index, 3]), _headlight(-_dot(normal, forward)))
-        # The face lies across axis `a` and spans `b` and `c`. It is grown by a hair, so that
-        # rounding leaves no crack between neighbours.
-        a = 0 if normal[0] else 1 if normal[1] else 2
-        b, c = (a + 1) % 3, (a + 2) % 3
-        slope, hair = normal[a] / plane, F(1e-4)
-        b_low, b_high, c_low, c_high = low[b] - hair, high[b] + hair, low[c] - hair, high[c] + hair
-        for row in _tiles(box[2], box[3], canvas.height):
-            for column in _tiles(box[0], box[1], canvas.width):
-                tile = row * canvas.across + column
-                for k in range(_TILE):
-                    near = _component(canvas, tile, k, a) * slope
-                    ray_b, ray_c = _component(canvas, tile, k, b), _component(canvas, tile, k, c)
-                    hit = (ray_b >= b_low * near) & (ray_b <= b_high * near)
-                    hit &= (ray_c >= c_low * near) & (ray_c <= c_high * near)
+def _blend(below: np.int32, above: np.int32) -> np.int32:
+    mixed = np.int32(0)
+    for shift in (0, 10, 20):
+        old, new = F(below >> shift & 255), F(above >> shift & 255)
+        mixed |= np.int32(old + _VEIL * (new - old) + F(0.5)) << shift
+    return np.int32(mixed)
+
+
+@inline
+def _draw_face(canvas: _Canvas, faces: np.ndarray, index: int, from_behind: bool) -> None:
+    """Draw the face if the eye is on that side of it: solid from the front, else as a veil."""
+    normal = _triple(faces[index, 2])
+    low = _shift(_triple(faces[index, 0]), canvas.eye, F(-1))
+    plane = _dot(low, normal)
+    if (plane <= 0) if from_behind else (plane >= 0):
+        return
+    high = _shift(_triple(faces[index, 1]), canvas.eye, F(-1))
+    box = _face_box(canvas, low, high, normal[2] == 0)
+    colour = _pack(_triple(faces[index, 3]), _headlight(-_dot(normal, _triple(canvas.lens[2]))))
+    # The face lies across axis `a` and spans `b` and `c`. It is grown by a hair, so that
+    # rounding leaves no crack between neighbours.
+    a = 0 if normal[0] else 1 if normal[1] else 2
+    b, c = (a + 1) % 3, (a + 2) % 3
+    slope, hair, nearest = normal[a] / plane, F(1e-4), F(1) / canvas.clip
+    b_low, b_high, c_low, c_high = low[b] - hair, high[b] + hair, low[c] - hair, high[c] + hair
+    for row in _tiles(box[2], box[3], canvas.height):
+        for column in _tiles(box[0], box[1], canvas.width):
+            tile = row * canvas.across + column
+            for k in range(_TILE):
+                near = _component(canvas, tile, k, a) * slope
+                ray_b, ray_c = _component(canvas, tile, k, b), _component(canvas, tile, k, c)
+                hit = (ray_b >= b_low * near) & (ray_b <= b_high * near) & (near < nearest)
+                hit &= (ray_c >= c_low * near) & (ray_c <= c_high * near)
+                if not from_behind:
                     _paint(canvas, tile, k, hit, near, colour)
+                elif hit and near * (F(1) + hair) > canvas.nearness[tile, k]:
+                    canvas.colours[tile, k] = _blend(canvas.colours[tile, k], colour)
+
+
+@jit
+def _draw_veils(canvas: _Canvas, faces: np.ndarray) -> None:
+    """The faces seen from behind. MuJoCo blends each twice: near to far, then far to near."""
+    distance = np.zeros(len(faces), F)
+    for index in range(len(faces)):
+        low, high = _triple(faces[index, 0]), _triple(faces[index, 1])
+        centre = _shift(_shift(canvas.eye, low, F(-0.5)), high, F(-0.5))
+        distance[index] = _dot(centre, centre)
+    order = np.argsort(distance)
+    for turn in range(2 * len(order)):
+        _draw_face(canvas, faces, order[min(turn, 2 * len(order) - 1 - turn)], True)
+
+
+@inline
+def _touches(boxes: np.ndarray, point: Triple, reach: F) -> bool:
+    for index in range(len(boxes)):
+        inside = True
+        for axis in range(3):
+            inside &= boxes[index, 0, axis] - reach < point[axis] < boxes[index, 1, axis] + reach
+        if inside:
+            return True
+    return False
 
 
 @inline
@@ -233,7 +271,7 @@ def _draw_capsules(canvas: _Canvas, capsules: np.ndarray, paints: np.ndarray) ->
         base = _shift(_triple(capsules[index]), canvas.eye, F(-1))
         along = _shift(_triple(capsules[index, 3:]), _triple(capsules[index]), F(-1))
         radius, length = F(capsules[index, 6]), _root(_dot(along, along))
-        box = _capsule_box(canvas.lens, base, along, radius)
+        box = _capsule_box(canvas, base, along, radius)
         spine = _shift((F(0), F(0), F(0)), along, F(1) / max(length, F(1e-9)))
         base_along = _dot(base, spine)
         base_across = _shift(base, spine, -base_along)
@@ -254,7 +292,7 @@ def _draw_capsules(canvas: _Canvas, capsules: np.ndarray, paints: np.ndarray) ->
                     is_odd = (inward[0] > 0) ^ (inward[1] > 0) ^ (inward[2] > 0)
                     light = _headlight(_dot(inward, forward) * (F(1) / radius))
                     colour = _pack(odd if is_odd else even, light)
-                    _paint(canvas, tile, k, hit & (depth > _NEAR), F(1) / depth, colour)
+                    _paint(canvas, tile, k, hit & (depth > canvas.clip), F(1) / depth, colour)
 
 
 @jit
@@ -279,7 +317,7 @@ def _resolve(totals: np.ndarray, samples: int, image: np.ndarray) -> None:
 @jit
 def draw(
     camera: np.ndarray,  # [4, 3] the eye; right and up to the picture's edges; unit forward
-    faces: np.ndarray,  # [faces, 4, 3] as from `scene.build_faces`
+    scenery: Scenery,
     capsules: np.ndarray,  # [capsules, 7] one end, the other end, radius
     paints: np.ndarray,  # [capsules, 2, 3] two colours each, which alternate by octant
     samples: np.ndarray,  # ONE_SAMPLE or FOUR_SAMPLES
@@ -302,8 +340,11 @@ def draw(
         for axis in range(3):
             corners[tile, axis] = forward[axis] + u * right[axis] - v * up[axis]
     nearness, colours = np.empty((tiles, _TILE), F), np.empty((tiles, _TILE), np.int32)
-    eye = _triple(camera[0])
-    canvas = _Canvas(height, width, across, eye, lens, corners, offsets, nearness, colours)
+    eye, clip = _triple(camera[0]), F(scenery.clip)
+    canvas = _Canvas(height, width, across, eye, clip, lens, corners, offsets, nearness, colours)
+    reach = clip * _root(F(1) + _dot(right, right) + _dot(up, up))
+    sees_inside = _touches(scenery.boxes, eye, reach)
+    faces = scenery.all_faces if sees_inside else scenery.outer_faces
 
     totals = np.zeros((tiles, _TILE), np.int32)
     for sample in samples:
@@ -312,8 +353,11 @@ def draw(
                 u, v = (F(k % _SIDE) + sample[0]) * du, (F(k // _SIDE) + sample[1]) * dv
                 offsets[axis, k] = u * right[axis] - v * up[axis]
         _draw_sky(canvas)
-        _draw_faces(canvas, faces)
+        for index in range(len(faces)):
+            _draw_face(canvas, faces, index, False)
         _draw_capsules(canvas, capsules, paints)
+        if sees_inside:
+            _draw_veils(canvas, faces)
         for tile in range(tiles):
             for k in range(_TILE):
                 totals[tile, k] += colours[tile, k]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -22,21 +23,40 @@ WALL_COLOURS = {
     symbol: tuple(channel / 255 for channel in bytes.fromhex(code))
     for symbol, code in zip(WALLS, _WALL_HEX.split(), strict=True)
 }
+_CLIP = 5e-4  # dm_control's near clipping plane, as a share of the model's extent
+
+
+class Scenery(NamedTuple):
+    """What stands still. Faces are [faces, 4, 3] float32.
+
+    A face is an axis-aligned rectangle: its lowest corner, highest corner, normal and colour.
+    """
+
+    outer_faces: np.ndarray
+    all_faces: np.ndarray
+    """With the seams between boxes, which show when the lens is pressed into a wall."""
+    boxes: np.ndarray
+    """[boxes, 2, 3]: the lowest and highest corner of each piece of wall."""
+    clip: float
+    """The camera's least depth, in metres."""
 
 
 def build_model(layout: Layout) -> mujoco.MjModel:
     """The ant between the walls. The goal does not collide, so it is not in the model."""
     spec = mujoco.MjSpec.from_string(read_asset("ant.xml"))
     walls = spec.body("walls")
+    for centre, size, _ in _boxes(layout):
+        walls.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, pos=centre, size=size)
+    return spec.compile()
+
+
+def _boxes(layout: Layout) -> Iterator[tuple[np.ndarray, np.ndarray, str]]:
+    """The centre, half sizes and symbol of each piece of wall."""
     for symbol in WALLS:
         for top, left, height, width in _odd_rectangles(layout.grid == symbol):
             x, y = layout.position(top + (height - 1) / 2, left + (width - 1) / 2)
-            walls.add_geom(
-                type=mujoco.mjtGeom.mjGEOM_BOX,
-                pos=(x, y, WALL_HEIGHT / 2),
-                size=(width / 2 * CELL_SIZE, height / 2 * CELL_SIZE, WALL_HEIGHT / 2),
-            )
-    return spec.compile()
+            size = (width / 2 * CELL_SIZE, height / 2 * CELL_SIZE, WALL_HEIGHT / 2)
+            yield np.array([x, y, WALL_HEIGHT / 2]), np.array(size), symbol
 
 
 def _odd_rectangles(mask: np.ndarray) -> Iterator[tuple[int, int, int, int]]:
@@ -58,11 +78,20 @@ def _odd_rectangles(mask: np.ndarray) -> Iterator[tuple[int, int, int, int]]:
         yield top, left, height, width
 
 
-def build_faces(layout: Layout) -> np.ndarray:
-    """Every surface that can be seen: [faces, 4, 3] float32.
+def build_scenery(layout: Layout, model: mujoco.MjModel) -> Scenery:
+    outer = _outer_faces(layout)
+    boxes, faces = [], [outer[0]]
+    for centre, size, symbol in _boxes(layout):
+        boxes.append((centre - size, centre + size))
+        for normal in np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1)]):
+            middle, half = centre + normal * size, size * (normal == 0)
+            faces.append((middle - half, middle + half, normal, WALL_COLOURS[symbol]))
+    clip = _CLIP * model.stat.extent
+    return Scenery(outer, np.array(faces, np.float32), np.array(boxes, np.float32), clip)
 
-    A face is an axis-aligned rectangle: its lowest corner, highest corner, normal and colour.
-    """
+
+def _outer_faces(layout: Layout) -> np.ndarray:
+    """The floor, then every surface that can be seen from outside the walls."""
     faces = []
 
     def add(top: float, left: float, bottom: float, right: float, *rest: tuple[float, ...]) -> None:

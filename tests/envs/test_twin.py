@@ -121,3 +121,14 @@ def test_a_touch_between_two_control_steps_counts(backend, pose):
         assert not env.reset(options={"qpos": qpos, "qvel": qvel})[1]["is_success"]
         assert env.step(np.zeros(8))[1] == 1
         assert not env.reset(options={"qpos": env.unwrapped.qpos})[1]["is_success"]
+
+
+@pytest.mark.parametrize("pair", ["S", "M", "L", "XL"], indirect=True)
+@pytest.mark.parametrize("heading", [0, 0.6, -1.1])
+@pytest.mark.parametrize("gap", [0.02, 0.01, 0.004, -0.01])
+def test_a_lens_pressed_into_a_wall_shows_the_same(pair, pose, heading, gap):
+    layout = pair[0].layout
+    row, column = layout.start
+    wall, y = layout.position(row, column + layout.is_wall[row, column:].argmax() - 0.5)
+    qpos = pose(wall - gap - 0.25 * np.cos(heading), y, heading)
+    assert not list(compare(pair, qpos, np.zeros(14), []))
