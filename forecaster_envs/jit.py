@@ -1,5 +1,6 @@
 """The one way to compile a function with Numba."""
 
+import functools
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -12,14 +13,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # NumPy's error model has no zero-division checks, which would stop loops from vectorising.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
 
-_SOURCES = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
+
+@functools.cache
+def _checksum(folder: Path) -> int:
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
 
 
 def jit(function: Function, reorder_sums: bool = False) -> Function:
     """Compile on first call, without the GIL, and cache the result where a folder is writable."""
     options = _OPTIONS | {"fastmath": {"contract", "nsz", "reassoc"}} if reorder_sums else _OPTIONS
     # Numba names its cache after the function, and misses edits to callees in other files.
-    function.__qualname__ += f"_{_SOURCES:08x}"
+    function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
     try:
         compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Numba found nowhere to write: compile anew in every process.

@@ -30,6 +30,7 @@ class Critic(Part):
         self.register_buffer("importance", torch.tensor(weights), persistent=False)
         self.spread = Average(len(weights), rate=0.02, initial=1)
         self.optimizer = self.optimize(f"{name}'s critic", self.network, config.critic_rate)
+        self.optimizer.first_weight = self.network.layers[0].weight
 
     def forward(self, *inputs: Tensor) -> Tensor:
         """Values [..., rewards]."""

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from forecaster_agent.config import Config
 from forecaster_agent.nn.distributions import Categorical, Gaussian
-from forecaster_agent.nn.layers import GRU, MLP, Dense
+from forecaster_agent.nn.layers import GRU, MLP, Dense, Layer, run
 from forecaster_agent.nn.noise import Mode
 from forecaster_agent.nn.running import AdaptiveWeight
 
@@ -29,6 +29,7 @@ class RSSM(nn.Module):
         self.prior = MLP(self.deter, outputs, units, 1, activation)
         self.combine = Dense(self.deter, units, activation)
         self.posterior = nn.Linear(units, outputs)
+        self._to_posterior = [self.combine.layer, Layer(self.posterior.weight, self.posterior.bias)]
         self.kl_weight = AdaptiveWeight(config.kl_weight, config.kl_target, 0.1, (1e-5, 1))
 
     def imagine(self, state: Tensor, action: Tensor, noise: Mode) -> Tensor:
@@ -41,7 +42,7 @@ class RSSM(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """The state [B, size] after `action`, given what was seen, and the posterior's outputs."""
         memory = self._advance(state, action)
-        outputs = self.posterior(self.combine(memory, plus=embedding))
+        outputs = run(self._to_posterior, [memory], plus=embedding)
         return self._state(memory, outputs, noise), outputs
 
     def filter(

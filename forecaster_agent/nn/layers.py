@@ -1,39 +1,55 @@
 """Dense and recurrent layers. They compute in their weights' precision."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from forecaster_agent.nn import fused
+from forecaster_agent.nn.fused import Layer
+from forecaster_agent.nn.kernels import ELU, EPSILON, GATES, SILU
+
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"silu": F.silu, "elu": F.elu}
+_FINISHES = {"silu": SILU, "elu": ELU, "gates": GATES}
 
 
-def join(inputs: tuple[Tensor, ...], dtype: torch.dtype) -> Tensor:
-    if len(inputs) == 1:
-        return inputs[0].to(dtype)
-    return torch.cat([x.to(dtype) for x in inputs], -1)
+def run(layers: Sequence[Layer], inputs: Sequence[Tensor], plus: Tensor | None = None) -> Tensor:
+    """Pass the joined `inputs` through `layers`. `plus` [B, units] joins the first products."""
+    on_cpu = inputs[0].is_cpu and layers[0].weight.is_cpu
+    return (fused.run if on_cpu else run_plainly)(layers, inputs, plus)
+
+
+def run_plainly(layers: Sequence[Layer], inputs: Sequence[Tensor], plus: Tensor | None) -> Tensor:
+    """What `fused.run` computes, in PyTorch's operations, for any device."""
+    x = fused.join(inputs, layers[0].weight.dtype)
+    for weight, bias, gain, finish in layers:
+        x, plus = F.linear(x, weight, bias if gain is None else plus), None
+        if gain is None:
+            continue
+        x = torch.layer_norm(x, gain.shape, gain, bias, EPSILON)
+        if finish == GATES:
+            reset, candidate, update = x.chunk(3, -1)
+            x = torch.lerp(inputs[-1], (reset.sigmoid() * candidate).tanh(), update.sigmoid())
+        else:
+            x = F.silu(x) if finish == SILU else F.elu(x)
+    return x
 
 
 class Dense(nn.Module):
     """A linear map of the joined inputs, layer normalisation and an activation."""
 
-    def __init__(self, inputs: int, units: int, activation: str | None) -> None:
+    def __init__(self, inputs: int, units: int, activation: str) -> None:
         super().__init__()
         bound = inputs**-0.5
         self.weight = nn.Parameter(torch.empty(units, inputs).uniform_(-bound, bound))
         self.gain = nn.Parameter(torch.ones(units))
         # A zero bias would make an all-zero input, as at an episode's start, a dead end.
         self.bias = nn.Parameter(torch.empty(units).uniform_(-bound, bound))
-        self.activation = ACTIVATIONS[activation] if activation else None
+        self.layer = Layer(self.weight, self.bias, self.gain, _FINISHES[activation])
 
-    def forward(self, *inputs: Tensor, plus: Tensor | None = None) -> Tensor:
-        """`plus` [B, units] is added before normalising; it needs inputs [B, ...]."""
-        weight, gain = self.weight, self.gain
-        x = join(inputs, weight.dtype)
-        x = F.linear(x, weight) if plus is None else torch.addmm(plus, x, weight.T)
-        x = torch.layer_norm(x, gain.shape, gain, self.bias, 1e-3)
-        return self.activation(x) if self.activation else x
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return run([self.layer], inputs)
 
 
 class MLP(nn.Module):
@@ -43,18 +59,16 @@ class MLP(nn.Module):
         self, inputs: int, outputs: int, units: int, layers: int, activation: str, gain: float = 1
     ) -> None:
         super().__init__()
-        sizes = [inputs] + [units] * (layers - 1)
-        self.hidden = nn.ModuleList(Dense(size, units, activation) for size in sizes)
+        hidden = [Dense(size, units, activation) for size in [inputs] + [units] * (layers - 1)]
+        self.hidden = nn.ModuleList(hidden)
         self.head = nn.Linear(units, outputs)
         with torch.no_grad():
             self.head.weight *= gain
             self.head.bias.zero_()
+        self.layers = [dense.layer for dense in hidden] + [Layer(self.head.weight, self.head.bias)]
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        for layer in self.hidden:
-            inputs = (layer(*inputs),)
-        output: Tensor = self.head(*inputs)
-        return output
+        return run(self.layers, inputs)
 
 
 class GRU(nn.Module):
@@ -62,12 +76,9 @@ class GRU(nn.Module):
 
     def __init__(self, inputs: int, units: int) -> None:
         super().__init__()
-        self.gates = Dense(inputs + units, 3 * units, None)
+        self.gates = Dense(inputs + units, 3 * units, "gates")
         with torch.no_grad():
             self.gates.bias[2 * units :] -= 1  # Start out keeping most of the memory.
 
     def forward(self, x: Tensor, memory: Tensor) -> Tensor:
-        reset, candidate, update = self.gates(x, memory).chunk(3, -1)
-        # 2 sigmoid(x) - 1 is tanh(x / 2), at a third of tanh's cost on a CPU.
-        candidate = 2 * torch.sigmoid(2 * reset.sigmoid() * candidate) - 1
-        return torch.lerp(memory, candidate, update.sigmoid())
+        return run([self.gates.layer], (x, memory))

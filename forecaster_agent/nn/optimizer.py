@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
+from forecaster_agent.nn.fused import Ledger
+
 
 class Optimizer:
     """Takes over `parameters`, which become views of one vector in `dtype`.
@@ -34,6 +36,13 @@ class Optimizer:
         for parameter, (exact, working) in zip(self.parameters, pieces, strict=True):
             self.exact[parameter] = exact.view_as(parameter)
             parameter.data = working.view_as(parameter)
+        self._gradient = torch.zeros_like(self._exact)
+        self._gradients = {
+            parameter: piece.view_as(parameter)
+            for parameter, piece in zip(self.parameters, self._gradient.split(sizes), strict=True)
+        }
+        self.first_weight: Tensor | None = None
+        """If set, a weight that comes before all others in every loss."""
         self.state = {
             "mean": torch.zeros_like(self._exact),
             "square": torch.zeros_like(self._exact),
@@ -41,10 +50,16 @@ class Optimizer:
         }
 
     def gradient(self, loss: Tensor, keep_graph: bool = False) -> Tensor:
-        parts = torch.autograd.grad(
-            loss, self.parameters, retain_graph=keep_graph, materialize_grads=True
-        )
-        return torch.cat([part.flatten() for part in parts]).float()
+        """As one vector, which the next call overwrites."""
+        self._gradient.zero_()
+        with Ledger(self._gradients, self.first_weight):
+            parts = torch.autograd.grad(
+                loss, self.parameters, retain_graph=keep_graph, allow_unused=True
+            )
+        for total, part in zip(self._gradients.values(), parts, strict=True):
+            if part is not None:
+                total.add_(part)
+        return self._gradient
 
     def apply(self, gradient: Tensor) -> None:
         norm = float(torch.linalg.vector_norm(gradient))

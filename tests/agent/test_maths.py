@@ -10,6 +10,7 @@ from forecaster_agent.config import Config
 from forecaster_agent.hierarchy.latent_goals import LatentGoals
 from forecaster_agent.hierarchy.motion_goals import MotionGoals
 from forecaster_agent.models.rssm import RSSM
+from forecaster_agent.nn import fused, layers
 from forecaster_agent.nn.distributions import Categorical, Gaussian, TwoHot
 from forecaster_agent.nn.noise import Noise
 from forecaster_agent.nn.optimizer import Optimizer
@@ -30,7 +31,8 @@ def test_divergences_match_pytorch():
     torch.testing.assert_close(p.kl(q), wanted.sum(-1))
 
 
-def test_balancing_gives_the_posterior_a_fifth_of_the_gradient():
+def test_balancing_gives_the_posterior_a_fifth_of_the_gradient(monkeypatch):
+    monkeypatch.setattr(fused, "run", layers.run_plainly)  # which autograd sees through
     rssm, noise = RSSM(CONFIG, actions=1), Noise(0)
     states, posterior = noise.gaussian(3, 4), noise.gaussian(3, 4).requires_grad_()
     plain = Gaussian(posterior).kl(Gaussian(rssm.prior(states[:, :2]))).mean()
