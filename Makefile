@@ -25,6 +25,8 @@ lint: $(READY)
 benchmark: $(READY)
 	$(BIN)/python benchmarks/environments.py
 	$(BIN)/python benchmarks/agent.py
+	$(BIN)/python benchmarks/interfaces.py
+	$(BIN)/python benchmarks/replay.py
 	$(BIN)/python benchmarks/runs.py
 
 install: $(READY)

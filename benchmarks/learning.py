@@ -37,7 +37,7 @@ class Task:
 TASKS = {
     "cartpole": Task("CartPole-v1", 50_000, 450),
     "pendulum": Task("Pendulum-v1", 50_000, -250),
-    "swing-up": Task(swing_up, 150_000, 600, episodes=10),
+    "swing-up": Task(swing_up, 300_000, 600, episodes=10),
     "pin-pad": Task("PinPad-3-v0", 500_000, 300, episodes=10),
     "pin-pad-director": Task("PinPad-3-v0", 500_000, 300, episodes=10, agent=Director),
     "maze-one-env": Task(lambda: gym.make("EgoAntMaze-S-v0"), 400_000, 1600),

@@ -8,14 +8,13 @@ import platform
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import psutil
+from common import pretend_to_collect, report, seconds
 
 from forecaster_agent import Forecaster, record_video
 from forecaster_agent.experiments.checkpoint import Checkpoint
@@ -26,35 +25,20 @@ SPEC = RunSpec("EgoAntMaze-S-v0", "forecaster", seed=0, steps=1_000_000)
 EPISODES, EPISODE_STEPS = 50, 32
 
 
-def seconds_of(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def pretend_to_collect(model: Forecaster, steps: int) -> None:
-    model.num_timesteps += steps
-    for replay, period in zip(model.prepare_trainer().replays, model.actor.periods, strict=False):
-        new = np.arange(steps // period // model.n_envs) + replay.count.max()
-        for column in replay.columns.values():
-            column[:, new % replay.length] = column[:, :1]
-        replay.count[:] = new[-1] + 1
-
-
 def measure_checkpoints(model: Forecaster, folder: Path) -> float:
     """The share of a run's time that its largest saves take."""
     config = model.config
     model.learn(config.random_steps + 20 * config.update_every, log_interval=None)
     steps = 30 * config.update_every
-    speed = steps / seconds_of(lambda: model.learn(steps, None, None, reset_num_timesteps=False))
+    speed = steps / seconds(lambda: model.learn(steps, None, None, reset_num_timesteps=False))
     pretend_to_collect(model, SPEC.steps)
     checkpoint, saves = Checkpoint(folder), []
     checkpoint.save(model, 0)
     for _ in range(3):
         pretend_to_collect(model, round(speed * CHECKPOINT_SECONDS))
-        saves.append(seconds_of(lambda: checkpoint.save(model, 0)))
+        saves.append(seconds(lambda: checkpoint.save(model, 0)))
     with new_model(SPEC, "cpu") as fresh:
-        restore = seconds_of(lambda: Checkpoint(folder).restore(fresh))
+        restore = seconds(lambda: Checkpoint(folder).restore(fresh))
     size = sum(file.stat().st_size for file in folder.iterdir()) >> 20
     print(
         f"Checkpoint of {size} MiB: saved in {np.median(saves):.2f} s, restored in {restore:.2f} s"
@@ -80,7 +64,7 @@ def measure_video(model: Forecaster, folder: Path) -> float:
 
 def measure_help() -> float:
     command = [sys.executable, "-m", "forecaster_agent", "--help"]
-    return min(seconds_of(lambda: subprocess.check_output(command)) for _ in range(5))
+    return seconds(lambda: subprocess.check_output(command), 5)
 
 
 def main() -> None:
@@ -91,13 +75,9 @@ def main() -> None:
             model.save(Path(scratch, "agent"))
         del model  # Its replay would hide a leak.
         growth = measure_video(Forecaster.load(Path(scratch, "agent")), Path(scratch))
-    at_most = [
-        ("checkpoints, percent of a run", 100 * share, 3),
-        ("memory of a recording, times that 40 episodes earlier", growth, 1.05),
-        ("forecaster --help, seconds", measure_help(), 0.5),
-    ]
-    for name, value, high in at_most:
-        print(f"{'met' if value <= high else 'MISSED':6} {name}: {value:.2f}, at most {high}")
+    report("checkpoints, percent of a run", 100 * share, at_most=3)
+    report("memory of a recording, times that 40 episodes earlier", growth, at_most=1.05)
+    report("forecaster --help, seconds", measure_help(), at_most=0.5)
 
 
 if __name__ == "__main__":

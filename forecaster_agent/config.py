@@ -71,6 +71,10 @@ class Config:
     """Weight of the mean squared error of standardised images."""
     vector_weight: Weight = 30.0
     """Weight of the mean squared error of standardised vectors."""
+    feature_weight: Weight = 10.0
+    """Weight of the mean squared error of the goal space's features, if it asks for them."""
+    place_weight: Weight = 10.0
+    """With `manager_state="abstract"`: weight of the mean squared error of place features."""
     reward_weight: Weight = 5.0
     """Weight of the reward's and the termination's log-likelihood."""
     kl_weight: Weight = 0.6

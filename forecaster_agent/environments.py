@@ -7,6 +7,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor, is_vecenv_wrapped
 
 import forecaster_envs
+from forecaster_agent.lazy_frames import LazyFrames
 from forecaster_agent.presets import Traits
 from forecaster_agent.spaces import ObservationReader
 from forecaster_agent.vec_env import SB3VecEnv
@@ -36,7 +37,8 @@ def as_vec_env(env: AnyEnv, count: int) -> VecEnv:
     if isinstance(env, str):
         return make_vec_env(env, count)
     if isinstance(env, gym.Env):
-        return SB3VecEnv(gym.vector.SyncVectorEnv([lambda: env]))
+        lazy = LazyFrames.suits(env)
+        return SB3VecEnv(LazyFrames(env) if lazy else gym.vector.SyncVectorEnv([lambda: env]))
     if isinstance(env, gym.vector.VectorEnv):
         return SB3VecEnv(env)
     if isinstance(env, VecEnv):

@@ -53,10 +53,13 @@ MOTION: dict[str, Any] = {
     "exploration_weight": 0.05,
     "normalize_returns": False,
     "manager_state": "abstract",
-    "image_weight": 100.0,
+    "image_weight": 20.0,
+    "place_weight": 30.0,
+    "abstract_batch_size": 48,
+    "abstract_batch_length": 8,
     "worker_discount": 0.98,
     "worker_task_weight": 0.0,
-    "manager_discount": 0.96,
+    "manager_discount": 0.97,
     "search_branches": 8,
     "critic_rate": 2e-3,
     "deter": 128,
@@ -75,6 +78,9 @@ EGOCENTRIC: dict[str, Any] = {"image_size": 16, "random_steps": 14_400, "update_
 
 GAME: dict[str, Any] = {"random_steps": 10_000, "update_every": 128, "worker_task_weight": 1.0}
 """For images and discrete actions, where single steps say little and rewards tend to be rare."""
+
+CONTROL: dict[str, Any] = {"image_size": 16, "image_weight": 100.0, "update_every": 32}
+"""For continuous actions from images alone, where the model has to find the state in them."""
 
 _SECONDS_PER_ACTION = {True: 0.12, False: 0.04}
 """How long a continuous action is held. For a walking body, about a quarter of a stride."""
@@ -111,6 +117,8 @@ def choose_config(preset: str, settings: Mapping[str, Any], traits: Traits) -> C
             chosen["worker_entropy"] = 0.1  # Discrete actions have no least spread to explore with.
         if traits.has_images and not traits.continuous:
             chosen |= GAME
+        if traits.continuous and not (traits.has_vectors or traits.egocentric):
+            chosen |= CONTROL
         if traits.image_cells:
             chosen["image_size"] = traits.image_cells
         if traits.egocentric:

@@ -62,5 +62,5 @@ class Critic(Part):
 
     def learn(self, loss: Tensor) -> None:
         self.optimizer.minimize(loss)
-        if self.target and int(self.optimizer.state["steps"]) % self.config.target_every == 0:
+        if self.target and self.optimizer.steps % self.config.target_every == 0:
             self.target.load_state_dict(self.network.state_dict())

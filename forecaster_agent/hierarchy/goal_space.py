@@ -22,6 +22,8 @@ class GoalSpace(Part):
     """Whether the worker must see images to reach these goals."""
     needs_places = False
     """Whether the agent must learn place features for `discover`."""
+    encoded_every = 1
+    """World-model steps per step of the goal autoencoder, once the worker has practised."""
 
     def __init__(self, config: Config, shapes: Shapes) -> None:
         super().__init__(config)

@@ -30,6 +30,7 @@ _ACTIVE = 0.4
 class MotionGoals(GoalSpace):
     needs_images = False
     needs_places = True
+    encoded_every = 4  # Directions stay what they are.
     chosen: Tensor
 
     def __init__(self, config: Config, shapes: Shapes) -> None:

@@ -27,6 +27,7 @@ class SceneModel(WorldModel):
     """
 
     def __init__(self, config: Config, shapes: Shapes, goal_size: int, places: int) -> None:
+        config = dataclasses.replace(config, feature_weight=config.place_weight)
         if shapes.channels:
             config = dataclasses.replace(config, vector_weight=0)
         super().__init__(

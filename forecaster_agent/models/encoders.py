@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 from forecaster_agent.nn.layers import ACTIVATIONS
@@ -21,7 +22,8 @@ class ConvEncoder(nn.Module):
         self.outputs = widths[-1] * (size >> _HALVINGS) ** 2
 
     def forward(self, image: Tensor) -> Tensor:
-        x = image.reshape(-1, *self.shape)
+        # A quarter faster on a CPU. The decoder would be slower that way.
+        x = image.reshape(-1, *self.shape).contiguous(memory_format=torch.channels_last)
         for stage in self.stages:
             x = self.activation(stage(x))
         return x.reshape(*image.shape[:-1], -1)

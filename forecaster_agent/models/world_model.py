@@ -134,7 +134,7 @@ class WorldModel(Part):
         loss = loss + metrics["outcome_loss"]
         if self.extra is not None and extra is not None:
             metrics["goal_error"] = F.mse_loss(self.extra(states).float(), extra)
-            loss = loss + _EXTRA_WEIGHT * metrics["goal_error"]
+            loss = loss + self.config.feature_weight * metrics["goal_error"]
         self.optimizer.minimize(loss)
         return states.detach(), {f"{self.name}/{key}": x.detach() for key, x in metrics.items()}
 
@@ -145,6 +145,3 @@ class WorldModel(Part):
     def _embed(self, inputs: dict[str, Tensor]) -> Tensor:
         embedding: Tensor = self.mix(*(self.encoders[key](x) for key, x in inputs.items()))
         return embedding
-
-
-_EXTRA_WEIGHT = 10.0

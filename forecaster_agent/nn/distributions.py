@@ -1,23 +1,27 @@
 """Distributions read from a network's output. All of them compute in float32."""
 
 import math
+from functools import cached_property
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from forecaster_agent.nn.noise import Mode
+from forecaster_agent.nn.noise import Mode, Noise
 
 
 class Gaussian:
     """A diagonal Gaussian from [..., 2 D] outputs, its spread kept inside (0.1, 2.1)."""
 
     def __init__(self, outputs: Tensor) -> None:
-        self.mean, spread = outputs.float().chunk(2, -1)
-        self.std = 2 * torch.sigmoid(spread / 2) + 0.1
+        self.mean, self._spread = outputs.float().chunk(2, -1)
+
+    @cached_property
+    def std(self) -> Tensor:
+        return 2 * torch.sigmoid(self._spread / 2) + 0.1
 
     def sample(self, noise: Mode) -> Tensor:
-        return noise.normal(self.mean, self.std)
+        return noise.normal(self.mean, self.std) if isinstance(noise, Noise) else self.mean
 
     def kl(self, other: "Gaussian") -> Tensor:
         ratio = self.std / other.std
@@ -117,7 +121,9 @@ class TwoHot:
         self.bins = torch.linspace(-1, 1, self.BINS, device=logits.device)
 
     def mean(self) -> Tensor:
-        return self.logits.softmax(-1) @ self.bins
+        # Several times as fast as a softmax over so short an axis.
+        odds = self.logits.clamp(-60, 60).exp()
+        return (odds @ self.bins) / odds.sum(-1)
 
     def log_prob(self, value: Tensor) -> Tensor:
         distance = (value.clamp(-1, 1)[..., None] - self.bins).abs() * ((self.BINS - 1) / 2)

@@ -49,6 +49,10 @@ class Optimizer:
             "steps": torch.zeros((), device=self._exact.device),
         }
 
+    @property
+    def steps(self) -> int:
+        return int(self.state["steps"])
+
     def gradient(self, loss: Tensor, keep_graph: bool = False) -> Tensor:
         """As one vector, which the next call overwrites."""
         self._gradient.zero_()

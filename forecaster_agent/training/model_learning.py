@@ -11,9 +11,12 @@ from forecaster_agent.hierarchy.agent import Agent
 from forecaster_agent.hierarchy.policy import ACTION, GOAL
 from forecaster_agent.models.abstract_model import JumpModel, SceneModel
 from forecaster_agent.models.places import Places
+from forecaster_agent.models.world_model import WorldModel
 from forecaster_agent.nn.noise import Noise
 from forecaster_agent.parts import Metrics
 from forecaster_agent.training.replay import Replay, Spots, same_episode, sequences
+
+_MEASURED_EVERY = 10
 
 
 class Starts(NamedTuple):
@@ -86,7 +89,9 @@ class ModelLearning:
         with torch.no_grad():
             features = space.features(world, states) if target is None else target
             attained = torch.cosine_similarity(features, batch.goal, -1)
-        self.metrics |= metrics | agent.goal_autoencoder.learn(space.examples(features), self.noise)
+        self.metrics |= metrics
+        if world.optimizer.steps <= config.practice_updates or _due(world, space.encoded_every):
+            self.metrics |= agent.goal_autoencoder.learn(space.examples(features), self.noise)
         self.metrics["goals/attainment"] = attained.mean()
         if isinstance(agent.abstract_model, JumpModel):
             with torch.no_grad():
@@ -109,7 +114,9 @@ class ModelLearning:
         bonus, places = self._bonus(batch)
         states, metrics = scene.learn(before, batch, bonus, places, self.noise)
         replay.remember_states(spots, states)
-        self.metrics |= metrics | scene.accuracy(states, batch)
+        self.metrics |= metrics
+        if _due(scene, _MEASURED_EVERY):
+            self.metrics |= scene.accuracy(states, batch)
         return self._starts(states, batch, config.imagined_starts)
 
     @torch.no_grad()
@@ -131,6 +138,10 @@ class ModelLearning:
         some = self.noise.subset(batch.age.numel(), count)
         columns = (states, batch.goal, (~batch.terminal).float())
         return Starts(*(column.flatten(0, 1)[some] for column in columns))
+
+
+def _due(model: WorldModel, every: int) -> bool:
+    return (model.optimizer.steps - 1) % every == 0
 
 
 def whole_goals(

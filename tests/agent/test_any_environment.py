@@ -3,6 +3,7 @@ from importlib.util import find_spec
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from gymnasium import spaces
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecTransposeImage
@@ -139,3 +140,35 @@ def test_a_nan_names_its_key_and_step():
         tiny(spoiled).learn(50)
     with pytest.raises(ValueError, match=r"reward is a NaN or an infinity at step 1\."):
         tiny(gym.wrappers.TransformReward(Noise(), lambda _: np.inf)).learn(50)
+
+
+class Painted(gym.Env):
+    """Draws the number of steps taken, and counts its drawings."""
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+    render_mode, dt, drawn = "rgb_array", 0.01, 0
+    observation_space = action_space = gym.spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.steps += 1
+        return np.zeros(1, np.float32), float(action[0]), False, self.steps == 42, {}
+
+    def render(self):
+        self.drawn += 1
+        return np.full((8, 8, 3), 5 * self.steps, np.uint8)
+
+
+def test_frames_that_nobody_looks_at_are_not_rendered_and_nothing_else_changes():
+    def train(wrap):
+        env = wrap(gym.wrappers.AddRenderObservation(Painted()))
+        model = Forecaster("pixels", env, seed=0, verbose=0, random_steps=100).learn(210)
+        assert model.trainer.updates > 0
+        return env.unwrapped.drawn, model.get_parameters()["policy"]
+
+    (lazily, ours), (always, theirs) = train(lambda env: env), train(gym.Wrapper)
+    assert always - lazily == 5 * (42 - 11)  # One step in four is drawn, and each episode's last.
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
