@@ -46,7 +46,12 @@ def share_of_peak(model: Forecaster, work: Callable[[], object], rounds: int) ->
 
 def updates_of(model: Forecaster, count: int) -> Callable[[], object]:
     trainer = model.prepare_trainer()
-    return lambda: [trainer.policies.update(*trainer.models.update(1)) for _ in range(count)]
+
+    def update() -> None:
+        for _ in range(count):
+            trainer.policies.update(*trainer.models.update(1))
+
+    return update
 
 
 def acting_rate(model: Forecaster, steps: int = 3000) -> float:

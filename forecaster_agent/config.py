@@ -151,6 +151,8 @@ class Config:
     """With `manager_state="abstract"`: decisions per sequence."""
     abstract_horizon: Count = 3
     """With `manager_state="abstract"`: decisions imagined to train the manager."""
+    reward_feedback: bool = False
+    """With `manager_state="abstract"`: the model is given each reward to forecast the next."""
     search: bool = True
     """Pick each goal by tree search, instead of taking the manager's first draw."""
     search_branches: Count = 4

@@ -54,6 +54,7 @@ MOTION: dict[str, Any] = {
     "normalize_returns": False,
     "manager_state": "abstract",
     "image_weight": 20.0,
+    "reward_feedback": True,
     "place_weight": 30.0,
     "abstract_batch_size": 48,
     "abstract_batch_length": 8,

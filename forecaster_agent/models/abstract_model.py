@@ -24,19 +24,35 @@ class SceneModel(WorldModel):
 
     It reads the sensors but need not reproduce them, so its state is free of the body's pose.
     It predicts the `places` place features, so its state knows where it is.
+
+    With `reward_feedback` its action is the goal and the last reward. Otherwise it would have to
+    explain a reward that goes on, once earned, by wherever the agent wandered afterwards, and
+    would send the manager there.
     """
 
     def __init__(self, config: Config, shapes: Shapes, goal_size: int, places: int) -> None:
         config = dataclasses.replace(config, feature_weight=config.place_weight)
         if shapes.channels:
             config = dataclasses.replace(config, vector_weight=0)
-        super().__init__(
-            "abstract_model", config, shapes.channels, shapes.sensors, goal_size, places
-        )
+        actions = goal_size + config.reward_feedback
+        super().__init__("abstract_model", config, shapes.channels, shapes.sensors, actions, places)
+
+    def action(self, goal: Tensor, last_reward: Tensor) -> Tensor:
+        """For goals [..., G] that are set after scaled rewards [...]."""
+        if not self.config.reward_feedback:
+            return goal
+        return torch.cat([goal, last_reward[..., None]], -1)
+
+    def observe(
+        self, state: Tensor, action: Tensor, image: Tensor, vector: Tensor, noise: Mode
+    ) -> Tensor:
+        """`predict` is told no rewards, so acting always assumes that none has come yet."""
+        action = self.action(action, action.new_zeros(len(action)))
+        return super().observe(state, action, image, vector, noise)
 
     def forecast(self, state: Tensor, goal: Tensor, noise: Mode) -> tuple[Tensor, Tensor]:
         """The state one goal later, and the input of `outcome` for the way there."""
-        state = self.rssm.imagine(state, goal, noise)
+        state = self.rssm.imagine(state, self.action(goal, self.outcome.draw(state, noise)), noise)
         return state, state
 
     @torch.no_grad()

@@ -42,6 +42,10 @@ class OutcomeHead(nn.Module):
         reward, bonus, goes_on = self._read(state)
         return Outcome(torch.stack([reward.mean(), bonus], -1), goes_on.sigmoid())
 
+    def draw(self, state: Tensor, noise: Mode) -> Tensor:
+        """One possible task reward [...]."""
+        return self._read(state)[0].sample(noise)
+
     def scaled(self, reward: Tensor) -> Tensor:
         """Rewards divided by the largest seen so far."""
         self.largest_reward.clamp_(min=reward.abs().max())

@@ -121,9 +121,15 @@ class TwoHot:
         self.bins = torch.linspace(-1, 1, self.BINS, device=logits.device)
 
     def mean(self) -> Tensor:
+        return self._probs() @ self.bins
+
+    def sample(self, noise: Mode) -> Tensor:
+        return self.bins[noise.index(self._probs())[..., 0]]
+
+    def _probs(self) -> Tensor:
         # Several times as fast as a softmax over so short an axis.
         odds = self.logits.clamp(-60, 60).exp()
-        return (odds @ self.bins) / odds.sum(-1)
+        return odds / odds.sum(-1, keepdim=True)
 
     def log_prob(self, value: Tensor) -> Tensor:
         distance = (value.clamp(-1, 1)[..., None] - self.bins).abs() * ((self.BINS - 1) / 2)

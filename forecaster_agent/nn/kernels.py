@@ -5,23 +5,22 @@ together they cost more than the product. Here each row is handled while it is i
 Matrices are passed as `memory` describes.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from forecaster_agent.nn.memory import matrix, read, stored
+from forecaster_agent.nn.memory import WORD, intrinsic, matrix, read, stored
 from forecaster_envs.jit import inline, jit
 
 F = np.float32  # every constant is wrapped, or Numba would widen the loop to float64
 EPSILON = 1e-3
 SILU, ELU, GATES = range(3)
 
-_WORD = ir.IntType(32)
-_kernel = partial(jit, reorder_sums=True)
+_kernel: Callable[[Any], Any] = partial(jit, reorder_sums=True)
 
 
 @intrinsic
@@ -29,8 +28,8 @@ def _two_to(_: Any, whole: Any) -> Any:
     """Two to the power of a whole float32, by writing the exponent's bits."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        exponent = builder.add(builder.fptosi(arguments[0], _WORD), _WORD(127))
-        return builder.bitcast(builder.shl(exponent, _WORD(23)), ir.FloatType())
+        exponent = builder.add(builder.fptosi(arguments[0], WORD), WORD(127))
+        return builder.bitcast(builder.shl(exponent, WORD(23)), ir.FloatType())
 
     return types.float32(types.float32), build
 

@@ -4,19 +4,21 @@ A tensor is contiguous and passed by address, because wrapping it as an array ta
 small loop. A `kind` is a zero of its type.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from llvmlite import ir
-from numba import carray, types
-from numba.extending import intrinsic
+from numba import carray, extending, types
 
 from forecaster_envs.jit import inline
 
 HALF = np.uint16(0)
 KINDS = {torch.bfloat16: HALF, torch.float32: np.float32(0)}
-_WORD = ir.IntType(32)
+WORD = ir.IntType(32)
+intrinsic: Callable[[Any], Any] = extending.intrinsic
+"""Makes a function of LLVM instructions. Calls leave out its first argument."""
 
 
 @intrinsic
@@ -34,7 +36,7 @@ def read(_: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         if value == types.float32:
             return arguments[0]
-        bits = builder.shl(builder.zext(arguments[0], _WORD), _WORD(16))
+        bits = builder.shl(builder.zext(arguments[0], WORD), WORD(16))
         return builder.bitcast(bits, ir.FloatType())
 
     return types.float32(value), build
@@ -47,8 +49,8 @@ def stored(_: Any, value: Any, kind: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         if kind == types.float32:
             return arguments[0]
-        bits = builder.add(builder.bitcast(arguments[0], _WORD), _WORD(0x8000))
-        return builder.trunc(builder.lshr(bits, _WORD(16)), ir.IntType(16))
+        bits = builder.add(builder.bitcast(arguments[0], WORD), WORD(0x8000))
+        return builder.trunc(builder.lshr(bits, WORD(16)), ir.IntType(16))
 
     return kind(types.float32, kind), build
 

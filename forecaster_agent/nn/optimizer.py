@@ -37,7 +37,7 @@ class Optimizer:
             self.exact[parameter] = exact.view_as(parameter)
             parameter.data = working.view_as(parameter)
         self._gradient = torch.zeros_like(self._exact)
-        self._gradients = {
+        self._gradients: dict[Tensor, Tensor] = {
             parameter: piece.view_as(parameter)
             for parameter, piece in zip(self.parameters, self._gradient.split(sizes), strict=True)
         }

@@ -12,10 +12,9 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
 from torch import Tensor
 
-from forecaster_agent.nn.memory import HALF, matrix, read, stored
+from forecaster_agent.nn.memory import HALF, WORD, intrinsic, matrix, read, stored
 from forecaster_envs.jit import jit
 
 _HAS_INSTRUCTION = "+avx512bf16" in cpu_target.target_context.codegen().magic_tuple()[2]
@@ -112,8 +111,8 @@ def _tile(_: Any, left: Any, pairs: Any, panel: Any, sums: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         left, pairs, panel, sums = arguments
-        word, index = ir.IntType(32), pairs.type
-        words, floats = ir.VectorType(word, _LANES), ir.VectorType(ir.FloatType(), _LANES)
+        index = pairs.type
+        words, floats = ir.VectorType(WORD, _LANES), ir.VectorType(ir.FloatType(), _LANES)
         form = ir.FunctionType(floats, [floats, words, words])
         dot = cgutils.get_or_insert_function(
             builder.module, form, "llvm.x86.avx512bf16.dpbf16ps.512"
@@ -127,8 +126,8 @@ def _tile(_: Any, left: Any, pairs: Any, panel: Any, sums: Any) -> Any:
         totals = {cell: cgutils.alloca_once_value(builder, floats(None)) for cell in cells}
         with cgutils.for_range(builder, pairs) as loop:
             for (i, j), total in totals.items():  # The compiler merges the repeated loads.
-                a = builder.load(at(left, word, index(i), pairs, loop.index), align=2)
-                a = builder.insert_element(words(None), a, word(0))
+                a = builder.load(at(left, WORD, index(i), pairs, loop.index), align=2)
+                a = builder.insert_element(words(None), a, WORD(0))
                 a = builder.shuffle_vector(a, a, words(None))
                 b = builder.load(at(panel, words, loop.index, index(_VECTORS), index(j)), align=4)
                 builder.store(builder.call(dot, [builder.load(total), a, b]), total)

@@ -30,6 +30,28 @@ class Starts(NamedTuple):
     """[B]: 0 where the episode had ended."""
 
 
+class Decisions(NamedTuple):
+    """B real sequences of T goals, in the scene model's states."""
+
+    states: Tensor
+    """[T + 1, B, S]."""
+    rewards: Tensor
+    """[T, B, 2], as in `Outcome`."""
+    alive: Tensor
+    """[T, B]."""
+    weight: Tensor
+    """[T, B]: 0 where the return would run on into another episode."""
+
+
+class Lessons(NamedTuple):
+    """What one update of the models hands to the next update of the policies."""
+
+    in_world: list[Starts]
+    """One set a round."""
+    in_scene: list[Starts]
+    decisions: list[Decisions]
+
+
 class ModelLearning:
     def __init__(self, agent: Agent, replays: list[Replay], seed: int, device: torch.device):
         self.agent, self.config, self.replays = agent, agent.config, replays
@@ -43,15 +65,17 @@ class ModelLearning:
         needed = (max(config.batch_length, reach), config.abstract_batch_length)
         return all(replay.holds(n) for replay, n in zip(self.replays, needed, strict=False))
 
-    def update(self, rounds: int) -> tuple[list[Starts], list[Starts]]:
-        """Returns starts in the world model, one set a round, and starts in the scene model."""
+    def update(self, rounds: int) -> Lessons:
         agent = self.agent
         if agent.places:
             self._learn_places(agent.places)
             while agent.goal_space.discovering():
                 self._learn_places(agent.places)
         in_world = [self._learn_world() for _ in range(rounds)]
-        return in_world, [self._learn_scene(agent.scene_model)] if agent.scene_model else []
+        if not agent.scene_model:
+            return Lessons(in_world, [], [])
+        in_scene, decisions = self._learn_scene(agent.scene_model)
+        return Lessons(in_world, [in_scene], [decisions])
 
     def _learn_places(self, places: Places) -> None:
         agent, replay = self.agent, self.replays[ACTION]
@@ -104,7 +128,7 @@ class ModelLearning:
                 self.metrics |= agent.abstract_model.learn(*jumps, self.noise)
         return self._starts(states, batch, config.imagined_starts)
 
-    def _learn_scene(self, scene: SceneModel) -> Starts:
+    def _learn_scene(self, scene: SceneModel) -> tuple[Starts, Decisions]:
         config, replay = self.config, self.replays[GOAL]
         steps = config.abstract_batch_length
         starts = replay.favoured(config.abstract_batch_size, steps, self.rng, self._interest)
@@ -112,12 +136,17 @@ class ModelLearning:
         batch = replay.batch(spots)
         before = replay.column("state", Spots(starts.env, starts.time - 1))
         bonus, places = self._bonus(batch)
+        earlier = replay.column("reward", Spots(spots.env, spots.time - 1)) * (batch.age > 0)
+        batch = batch._replace(action=scene.action(batch.action, scene.outcome.scaled(earlier)))
         states, metrics = scene.learn(before, batch, bonus, places, self.noise)
         replay.remember_states(spots, states)
         self.metrics |= metrics
         if _due(scene, _MEASURED_EVERY):
             self.metrics |= scene.accuracy(states, batch)
-        return self._starts(states, batch, config.imagined_starts)
+        rewards = torch.stack([scene.outcome.scaled(batch.reward), bonus], -1)
+        return self._starts(states, batch, config.imagined_starts), Decisions(
+            states, rewards[1:], (~batch.terminal[1:]).float(), whole_returns(batch)
+        )
 
     @torch.no_grad()
     def _bonus(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
@@ -142,6 +171,13 @@ class ModelLearning:
 
 def _due(model: WorldModel, every: int) -> bool:
     return (model.optimizer.steps - 1) % every == 0
+
+
+def whole_returns(batch: Batch) -> Tensor:
+    """For [T + 1, B] sequences, 1 for each of the T steps that no time limit cuts short later."""
+    restarts = batch.age[1:] == 0
+    cut = (restarts & ~batch.terminal[:-1]).flip(0).cumsum(0).flip(0) > 0
+    return (~restarts & ~cut).float()
 
 
 def whole_goals(

@@ -9,7 +9,7 @@ from forecaster_agent.models.world_model import Outcome
 from forecaster_agent.nn.noise import Noise
 from forecaster_agent.nn.returns import abstract_steps, survival
 from forecaster_agent.parts import Metrics
-from forecaster_agent.training.model_learning import Starts
+from forecaster_agent.training.model_learning import Decisions, Starts
 
 _GOALS_COMPARED = 8
 
@@ -23,14 +23,14 @@ class PolicyLearning:
         self.noise = Noise(seed, device)
         self.metrics: Metrics = {}
 
-    def update(self, in_world: list[Starts], in_scene: list[Starts]) -> None:
+    def update(self, in_world: list[Starts], in_scene: list[Starts], real: list[Decisions]) -> None:
         for starts in in_world:
             if self.frozen.scene_model:
                 self._learn_worker(starts)
             else:
                 self._learn_both(starts)
         for starts in in_scene:
-            self._learn_manager(starts)
+            self._learn_manager(starts, real)
 
     def _learn_worker(self, starts: Starts) -> None:
         """On the goals that the manager really set in these states, and on random ones."""
@@ -41,7 +41,7 @@ class PolicyLearning:
         pursuit = self.worker.pursue(world, starts.states, goals, self.config.horizon, noise)
         self.metrics |= self.worker.learn(world, frozen.goal_space, pursuit, starts.alive, noise)
 
-    def _learn_manager(self, starts: Starts) -> None:
+    def _learn_manager(self, starts: Starts, real: list[Decisions]) -> None:
         """In the abstract model, where one step is one goal."""
         scene = self.frozen.scene_model
         assert scene is not None
@@ -57,7 +57,13 @@ class PolicyLearning:
             # Goals tried from one state share its errors, so comparing them is far less noisy
             # than comparing the returns above.
             plan = self.frozen.search(starts.states, self.noise, _GOALS_COMPARED, depth=1)
-        self.manager.learn_values(path, outcome, starts.alive * survival(outcome.alive))
+        # On forecasts alone, a rare wrong jump towards a reward makes any place look valuable.
+        imagined = Decisions(
+            path, outcome.rewards, outcome.alive, starts.alive * survival(outcome.alive)
+        )
+        critic = self.manager.critic
+        losses = [critic.judge((states,), *rest)[1] for states, *rest in [imagined, *real]]
+        critic.learn(torch.stack(losses).sum())
         advantage = plan.scores - plan.scores.mean(1, keepdim=True)
         # Each state teaches about as much, however far it is from a reward.
         spread = advantage.std(1, keepdim=True)

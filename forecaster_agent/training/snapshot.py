@@ -5,12 +5,13 @@ It holds everything but the agent's own weights, replay's `columns` and the envi
 
 import json
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from forecaster_agent.training.model_learning import Starts
+from forecaster_agent.training.model_learning import Decisions, Starts
 from forecaster_agent.training.trainer import Trainer
 
 
@@ -21,9 +22,9 @@ def take_snapshot(trainer: Trainer) -> dict[str, Tensor]:
     tensors |= {f"noise/{name}": g.get_state() for name, g in _generators(trainer).items()}
     for scale, replay in enumerate(trainer.replays):
         tensors[f"payoffs/{scale}"] = torch.from_numpy(replay.payoffs)
-    for scale, rounds in enumerate(trainer.starts):
-        for turn, starts in enumerate(rounds):
-            tensors |= {f"starts/{scale}/{turn}/{k}": v for k, v in starts._asdict().items()}
+    for index, rounds in enumerate(_lessons(trainer)):
+        for turn, lesson in enumerate(rounds):
+            tensors |= {f"starts/{index}/{turn}/{k}": v for k, v in lesson._asdict().items()}
     seen = collector.observation
     assert seen is not None
     for key, value in seen.items() if isinstance(seen, dict) else [("", seen)]:
@@ -32,7 +33,7 @@ def take_snapshot(trainer: Trainer) -> dict[str, Tensor]:
         "steps": collector.steps,
         "updates": trainer.updates,
         "rng": trainer.models.rng.bit_generator.state,
-        "starts": [len(rounds) for rounds in trainer.starts],
+        "starts": [len(rounds) for rounds in trainer.lessons],
         "keys": list(seen) if isinstance(seen, dict) else None,
         "metrics": [
             {name: float(value) for name, value in half.metrics.items()}
@@ -55,13 +56,13 @@ def restore_snapshot(trainer: Trainer, tensors: Mapping[str, Tensor]) -> None:
             generator.set_state(tensors[f"noise/{name}"])
     for scale, replay in enumerate(trainer.replays):
         replay.payoffs = tensors[f"payoffs/{scale}"].numpy().copy()
-    for scale, rounds in enumerate(trainer.starts):
-        rounds[:] = [
-            Starts(*(tensors[f"starts/{scale}/{turn}/{k}"].to(device) for k in Starts._fields))
-            for turn in range(plain["starts"][scale])
-        ]
-        # The hardware, and with it the precision, may be another.
-        rounds[:] = [s._replace(states=s.states.to(trainer.agent.worker.dtype)) for s in rounds]
+    for index, count in enumerate(plain["starts"]):
+        kind, rounds = (Starts, Starts, Decisions)[index], []
+        for turn in range(count):
+            states, *rest = (tensors[f"starts/{index}/{turn}/{k}"].to(device) for k in kind._fields)
+            # The hardware, and with it the precision, may be another.
+            rounds.append(kind(states.to(trainer.agent.worker.dtype), *rest))
+        _lessons(trainer)[index][:] = rounds
     seen = {key: tensors[f"observation/{key}"].numpy().copy() for key in plain["keys"] or [""]}
     collector.observation = seen if plain["keys"] else seen[""]
     collector.steps, trainer.updates = plain["steps"], plain["updates"]
@@ -85,6 +86,10 @@ def _in_place(trainer: Trainer) -> dict[str, Tensor]:
     for optimizer in trainer.agent.optimizers():
         tensors |= {f"optimizer/{optimizer.name}/{k}": v for k, v in optimizer.state.items()}
     return tensors
+
+
+def _lessons(trainer: Trainer) -> tuple[list[Any], ...]:
+    return trainer.lessons
 
 
 def _generators(trainer: Trainer) -> dict[str, torch.Generator]:

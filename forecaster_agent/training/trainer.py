@@ -19,7 +19,7 @@ from forecaster_agent.models.places import Places
 from forecaster_agent.nn.noise import Noise
 from forecaster_agent.spaces import ActionWriter
 from forecaster_agent.training.collector import Collector, Transition
-from forecaster_agent.training.model_learning import ModelLearning, Starts
+from forecaster_agent.training.model_learning import Lessons, ModelLearning
 from forecaster_agent.training.policy_learning import PolicyLearning
 from forecaster_agent.training.replay import Replay, Sizes
 
@@ -55,8 +55,7 @@ class Trainer:
         ]
         self.models = ModelLearning(agent, self.replays, seeds[1], device)
         self.policies = PolicyLearning(agent, self.frozen, seeds[2], device)
-        self.starts: tuple[list[Starts], list[Starts]] = ([], [])
-        """From the last model update, for the next policy update."""
+        self.lessons = Lessons([], [], [])
         self.updates = 0
         self._jobs: list[Future[None]] = []
         self._pool: ThreadPoolExecutor | None = None
@@ -111,13 +110,13 @@ class Trainer:
         return metrics
 
     def _start_update(self, rounds: int) -> None:
-        starts = self.starts
+        lessons = self.lessons
 
         def learn_models() -> None:
-            self.starts = self.models.update(rounds)
+            self.lessons = self.models.update(rounds)
 
         self._run(learn_models)
-        self._run(lambda: self.policies.update(*starts))
+        self._run(lambda: self.policies.update(*lessons))
         self.updates += 1
 
     def _run(self, job: Callable[[], None]) -> None:

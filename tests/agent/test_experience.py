@@ -5,6 +5,9 @@ import numpy as np
 import pytest
 import torch
 
+from forecaster_agent.experience import Batch
+from forecaster_agent.nn.noise import Noise
+from forecaster_agent.training.model_learning import whole_returns
 from forecaster_agent.training.replay import Replay, Sizes, sequences
 
 from .toys import Clock, tiny
@@ -59,3 +62,42 @@ def test_sequences_stay_inside_what_the_rings_still_hold():
         assert np.array_equal(replay.column("age", spots), spots.time)
         assert set(starts.time[starts.env == 0]) == set(range(51, 66))
         assert set(starts.time[starts.env == 1]) == set(range(1, 5))
+
+
+def test_returns_stop_at_a_termination_and_are_dropped_before_a_time_limit():
+    age = torch.tensor([[3, 4, 5, 0, 1]] * 2 + [[3, 4, 5, 6, 7]]).T
+    terminal = torch.zeros(5, 3, dtype=torch.bool)
+    terminal[2, 0] = True
+    batch = Batch(*[None] * len(Batch._fields))._replace(age=age, terminal=terminal)
+    assert whole_returns(batch).T.tolist() == [[1, 1, 0, 1], [0, 0, 0, 1], [1, 1, 1, 1]]
+
+
+class Latch(gym.Env):
+    """Shows nothing. In half of its episodes it pays 1 at every step."""
+
+    observation_space, action_space = gym.spaces.Box(0, 1, (1,)), gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.pay, self.time = float(self.np_random.integers(2)), 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.time += 1
+        return np.zeros(1, np.float32), self.pay, False, self.time == 12, {}
+
+
+def test_reward_feedback_forecasts_that_a_reward_goes_on():
+    settings = {"manager_state": "abstract", "exploration": "none", "reward_feedback": True}
+    sizes = {"goal_duration": 2, "update_every": 4, "abstract_batch_size": 32, "model_rate": 0.01}
+    scene = tiny(Latch(), **settings, **sizes).learn(1000).agent.scene_model
+    noise, goal = Noise(0), torch.zeros(200, scene.config.deter)
+    with torch.no_grad():
+        state, rewards = torch.zeros(200, scene.size), []
+        state = scene.observe(state, goal, None, torch.zeros(200, 1), noise)
+        for _ in range(4):
+            state = scene.forecast(state, goal, noise)[0]
+            rewards.append(scene.outcome(state).rewards[:, 0])
+    # Unsure at first. Afterwards each forecast keeps to what it drew.
+    assert rewards[0].std() < 0.15 and rewards[3].std() > 0.3
+    assert (rewards[3] - rewards[2]).abs().mean() < 0.15
