@@ -171,6 +171,8 @@ class Forecaster(BaseAlgorithm):
         restart = reset_num_timesteps or self._last_obs is None
         name = tb_log_name or type(self).__name__
         if not self._custom_logger:
+            if hasattr(self, "_logger"):
+                self._logger.close()  # TensorBoard's writer holds a thread.
             self._logger = reporting.make_logger(self, name, reset_num_timesteps)
         custom, self._custom_logger = self._custom_logger, True
         total_timesteps, callback = self._setup_learn(

@@ -8,7 +8,6 @@ import numpy as np
 from forecaster_agent.environments import make_vec_env
 from forecaster_agent.experiments.loading import Player
 from forecaster_agent.experiments.statistics import bootstrap_interval, wilson_interval
-from forecaster_agent.hierarchy.policy import ACTION
 
 _BATCH = 32
 
@@ -73,7 +72,7 @@ def _play(player: Player, count: int, seed: int, deterministic: bool) -> list[di
         while len(endings) < count:
             action, state = model.predict(observation, state, dones, deterministic)  # type: ignore[arg-type]
             if skip_frames:
-                skip_frames(state.steps % model.actor.periods[ACTION] != 0)
+                skip_frames(model.actor.ignores_next_frames(state))
             observation, _, dones, infos = env.step(action)
             for row in np.flatnonzero(dones).tolist():
                 endings.setdefault(row, infos[row])

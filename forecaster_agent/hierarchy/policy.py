@@ -114,6 +114,10 @@ class Policy:
         state.steps[...] += 1
         return thought
 
+    def ignores_next_frames(self, state: PolicyState) -> np.ndarray:
+        """[N]: the rows whose next frame need not be drawn."""
+        return np.asarray((state.steps % self.periods[ACTION] != 0) | (not self.reader.images))
+
     def sight(
         self, state: PolicyState, scale: int, rows: np.ndarray, image: np.ndarray, last: np.ndarray
     ) -> Sight:

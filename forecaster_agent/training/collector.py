@@ -74,8 +74,7 @@ class Collector:
         if thought.overruled is not None:
             self.searches += len(thought.overruled), int(thought.overruled.sum())
         if self._skip_frames:
-            holding = state.steps % policy.periods[ACTION] != 0
-            self._skip_frames(holding | (not policy.reader.images))
+            self._skip_frames(policy.ignores_next_frames(state))
         actions = self.writer(state.action)
         observation, rewards, dones, infos = self.env.step(actions)
         self.steps += len(dones)

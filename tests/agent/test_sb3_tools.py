@@ -1,3 +1,5 @@
+import threading
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -64,7 +66,9 @@ def test_progress_bar(capsys):
 
 def test_tensorboard_log(tmp_path):
     model = tiny(Clock(4, True), tensorboard_log=str(tmp_path)).learn(100, log_interval=2)
+    threads = threading.active_count()
     model.learn(20, log_interval=2, reset_num_timesteps=False)
+    assert threading.active_count() <= threads
     events = EventAccumulator(str(tmp_path / "Forecaster_1")).Reload()
     returns = events.Scalars("rollout/ep_rew_mean")
     assert [(event.step, event.value) for event in returns] == [(40, 10), (80, 10), (120, 10)]
