@@ -27,6 +27,8 @@ class Config:
     """Steps for which each action is held."""
     image_size: Count = 32
     """Side of the square to which images are scaled."""
+    colour_levels: Annotated[int, "a whole number from 0 to 16", lambda x: 0 <= x <= 16] = 0
+    """Levels per channel of the colour histograms that are read beside the pixels; 0 for none."""
     random_steps: Whole = 2_000
     """Steps of random actions before learning starts."""
     replay_size: Count = 300_000
@@ -113,6 +115,9 @@ class Config:
     """Updates between copies of a critic to its target. With 1 there is no separate target."""
 
     # Worker
+    worker_state: Literal["world", "sensors"] = "world"
+    """`world`: it reads the world model's state and learns in imagination. `sensors`: it reads
+    the sensors and learns from replay, and there is no world model beside the abstract one."""
     worker_rate: Positive = 6e-4
     """Learning rate."""
     worker_discount: Fraction = 0.97
@@ -177,6 +182,10 @@ class Config:
                 'abstract_model=False needs search=False and manager_state="world".',
             ),
             (
+                flat and self.worker_state == "sensors",
+                'manager_state="world" needs worker_state="world".',
+            ),
+            (
                 flat and self.horizon % self.goal_duration != 0,
                 f"horizon ({self.horizon}) must be a multiple of goal_duration "
                 f"({self.goal_duration}).",
@@ -190,6 +199,7 @@ class Config:
                 self.cnn_depth > 0 and self.image_size % 16 != 0,
                 f"With cnn_depth, image_size ({self.image_size}) must be a multiple of 16.",
             ),
+            (self.cnn_depth > 0 and self.colour_levels > 0, "cnn_depth needs colour_levels=0."),
             (
                 self.search_depth > 16 or self.search_branches**self.search_depth > MAX_LEAVES,
                 f"The search tree may be 16 deep and have {MAX_LEAVES} leaves: lower "

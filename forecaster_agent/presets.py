@@ -60,7 +60,7 @@ MOTION: dict[str, Any] = {
     "abstract_batch_length": 8,
     "worker_discount": 0.98,
     "worker_task_weight": 0.0,
-    "manager_discount": 0.97,
+    "manager_discount": 0.98,
     "search_branches": 8,
     "critic_rate": 2e-3,
     "deter": 128,
@@ -74,7 +74,20 @@ MOTION: dict[str, Any] = {
 }
 """What goes with goals that are directions of movement."""
 
-EGOCENTRIC: dict[str, Any] = {"image_size": 16, "random_steps": 14_400, "update_every": 288}
+SENSOR_WORKER: dict[str, Any] = {
+    "worker_state": "sensors",
+    "worker_rate": 1e-3,
+    "worker_discount": 0.987,
+    "worker_entropy": 0.01,
+}
+"""For motion goals and continuous actions."""
+
+EGOCENTRIC: dict[str, Any] = {
+    "image_size": 8,
+    "colour_levels": 6,
+    "random_steps": 14_400,
+    "update_every": 288,
+}
 """For a body that carries its camera, such as the ant."""
 
 GAME: dict[str, Any] = {"random_steps": 10_000, "update_every": 128, "worker_task_weight": 1.0}
@@ -83,7 +96,7 @@ GAME: dict[str, Any] = {"random_steps": 10_000, "update_every": 128, "worker_tas
 CONTROL: dict[str, Any] = {"image_size": 16, "image_weight": 100.0, "update_every": 32}
 """For continuous actions from images alone, where the model has to find the state in them."""
 
-_SECONDS_PER_ACTION = {True: 0.12, False: 0.04}
+_SECONDS_PER_ACTION = {True: 0.08, False: 0.04}
 """How long a continuous action is held. For a walking body, about a quarter of a stride."""
 
 
@@ -127,4 +140,8 @@ def choose_config(preset: str, settings: Mapping[str, Any], traits: Traits) -> C
         moves = traits.egocentric and traits.has_images and traits.has_vectors
         if settings.get("goal_space", "motion" if moves else None) == "motion":
             chosen |= MOTION
+            state = settings.get("manager_state", "abstract")
+            usual = "sensors" if traits.continuous and state == "abstract" else "world"
+            if settings.get("worker_state", usual) == "sensors":
+                chosen |= SENSOR_WORKER
     return Config.from_settings(chosen | dict(settings))

@@ -9,6 +9,9 @@ import torch
 from gymnasium import spaces
 from torch.nn import functional as F
 
+from forecaster_agent.config import Config
+from forecaster_agent.palette import palette_size, palettes
+
 Observation = np.ndarray | dict[str, np.ndarray]
 
 
@@ -23,6 +26,12 @@ class Shapes:
     actions: int
     """Continuous values, or discrete choices."""
     discrete: bool
+
+
+def image_parts(config: Config, channels: int) -> list[int]:
+    """The lengths of what a flat image holds: pixels and, with `colour_levels`, a palette."""
+    sizes = [channels * config.image_size**2, palette_size(channels, config.colour_levels)]
+    return sizes if sizes[1] else sizes[:1]
 
 
 def image_layout(space: spaces.Space[Any]) -> Literal["HW", "HWC", "CHW"] | None:
@@ -104,8 +113,9 @@ class ObservationReader:
             parts.append(_finite(value.reshape(len(value), -1).astype(np.float32), key))
         return parts[-1] if len(parts) <= 2 else np.concatenate(parts, 1)
 
-    def image(self, observation: Observation, rows: np.ndarray, size: int) -> np.ndarray:
-        parts = [np.empty((len(rows), 0), np.uint8)]
+    def image(self, observation: Observation, rows: np.ndarray, config: Config) -> np.ndarray:
+        """[n, sum(image_parts)]: the pixels of all images, then their palettes."""
+        images = []
         for key, space in self.images.items():
             pixels = _match_channel_axis(_part(observation, key)[rows], space.shape)
             if space.dtype != np.uint8:
@@ -116,8 +126,11 @@ class ObservationReader:
             layout = image_layout(space)
             if layout != "CHW":
                 planes = planes[:, None] if layout == "HW" else planes.permute(0, 3, 1, 2)
-            parts.append(_resize(planes, size).flatten(1).numpy())
-        return np.concatenate(parts, 1)
+            images.append(planes)
+        parts = [_resize(planes, config.image_size).flatten(1).numpy() for planes in images]
+        if images and config.colour_levels:
+            parts.append(palettes(images[0].numpy(), config.colour_levels))
+        return np.concatenate([np.empty((len(rows), 0), np.uint8), *parts], 1)
 
 
 class ActionWriter:

@@ -14,9 +14,11 @@ from forecaster_agent.hierarchy.latent_goals import LatentGoals
 from forecaster_agent.hierarchy.manager import Manager
 from forecaster_agent.hierarchy.motion_goals import MotionGoals
 from forecaster_agent.hierarchy.search import Plan, tree_search
+from forecaster_agent.hierarchy.sensor_worker import SensorWorker
 from forecaster_agent.hierarchy.worker import Worker
 from forecaster_agent.models.abstract_model import JumpModel, SceneModel
 from forecaster_agent.models.places import Places
+from forecaster_agent.models.rssm import RSSM
 from forecaster_agent.models.world_model import WorldModel
 from forecaster_agent.nn.noise import MODE, Mode, Noise
 from forecaster_agent.nn.optimizer import Optimizer
@@ -50,18 +52,26 @@ class Agent(nn.Module):
             self.places = Places(config, shapes.channels)
         # Over a held action the world model gets the sensors' last values and their means.
         self.vector_size = shapes.sensors * (2 if config.action_repeat > 1 else 1)
-        blind = own_state and not self.goal_space.needs_images
-        self.world_model = WorldModel(
-            "world_model",
-            config,
-            channels=0 if blind else shapes.channels,
-            vector=self.vector_size,
-            actions=shapes.actions,
-            extra=self.goal_space.predicted,
-        )
-        state_size, goal_size = self.world_model.size, self.goal_space.size
+        goal_size, state_size = self.goal_space.size, RSSM.state_size(config)
+        self.world_model = None
+        if config.worker_state == "world":
+            blind = own_state and not self.goal_space.needs_images
+            self.world_model = WorldModel(
+                "world_model",
+                config,
+                channels=0 if blind else shapes.channels,
+                vector=self.vector_size,
+                actions=shapes.actions,
+                extra=self.goal_space.predicted,
+            )
+        elif shapes.discrete or not self.goal_space.predicted:
+            raise ValueError('worker_state="sensors" needs continuous actions and motion goals.')
         self.goal_autoencoder = GoalAutoencoder(config, goal_size)
-        self.worker = Worker(config, shapes, state_size, goal_size)
+        self.worker: Worker | SensorWorker = (
+            Worker(config, shapes, state_size, goal_size)
+            if self.world_model
+            else SensorWorker(config, shapes, goal_size)
+        )
         self.manager = Manager(config, state_size)
         self.abstract_model: SceneModel | JumpModel | None = None
         if own_state:

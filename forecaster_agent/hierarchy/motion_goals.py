@@ -72,7 +72,11 @@ class MotionGoals(GoalSpace):
         return self.project(noise.gaussian(*goal.shape))
 
     def target(self, batch: Batch) -> Tensor:
-        means = batch.vector[..., -self.sensors :]
+        return self.measure(batch.vector)
+
+    def measure(self, vector: Tensor) -> Tensor:
+        """The motion [..., size] in a `Batch`'s vectors."""
+        means = vector[..., -self.sensors :]
         return 0.5 * means[..., self.chosen] * (self.power.value[self.chosen] + 1e-12).rsqrt()
 
     def activity(self, batch: Batch) -> Tensor:

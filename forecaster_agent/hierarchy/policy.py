@@ -23,7 +23,7 @@ class PolicyState(NamedTuple):
     sums: np.ndarray
     """[N, 2, V]: of the sensors since the last action, and since the last goal."""
     world: np.ndarray
-    """[N, S]: the world model's state."""
+    """[N, S]: the world model's state, if there is one."""
     scene: np.ndarray
     """[N, S]: the abstract model's state, if it has one."""
     goal: np.ndarray
@@ -78,7 +78,7 @@ class Policy:
         agent = self.agent
         shapes = [
             (2, agent.shapes.sensors),
-            (agent.world_model.size,),
+            (agent.world_model.size if agent.world_model else 0,),
             (agent.scene_model.size if agent.scene_model else 0,),
             (agent.goal_space.size,),
             (agent.shapes.actions,),
@@ -103,7 +103,7 @@ class Policy:
         thought = Thought([])
         acting = np.flatnonzero(state.steps % self.periods[ACTION] == 0)
         if len(acting):
-            image = self.reader.image(observation, acting, self.agent.config.image_size)
+            image = self.reader.image(observation, acting, self.agent.config)
             thought.sights.append(self.sight(state, ACTION, acting, image, vector[acting]))
             due = state.steps[acting] % self.periods[GOAL] == 0
             if due.any():
@@ -136,7 +136,10 @@ class Policy:
         self, state: PolicyState, thought: Thought, noise: Mode, practice: Practice | None
     ) -> None:
         agent, rows = self.agent, thought.sights[ACTION].rows
-        world = self._observe(agent.world_model, state.world, thought.sights[ACTION], noise)
+        if agent.world_model:
+            world = self._observe(agent.world_model, state.world, thought.sights[ACTION], noise)
+        else:
+            world = self._tensor(thought.sights[ACTION].vector[:, : agent.shapes.sensors])
         if len(thought.sights) > GOAL:
             sight = thought.sights[GOAL]
             if agent.scene_model:

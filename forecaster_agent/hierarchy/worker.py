@@ -30,7 +30,21 @@ class Pursuit(NamedTuple):
     """[K, B, ...]: the actor's, from which the actions were drawn."""
 
 
-class Worker(Part):
+class Learner(Part):
+    """What both kinds of worker have: a time of practice."""
+
+    @property
+    def updates(self) -> int:
+        """Counted in the weights, so a loaded or transferred worker is no beginner."""
+        raise NotImplementedError
+
+    def practice_left(self) -> float:
+        """From 1 for a new worker down to 0."""
+        total = self.config.practice_updates
+        return max(0, 1 - self.updates / total) if total else 0
+
+
+class Worker(Learner):
     def __init__(self, config: Config, shapes: Shapes, state_size: int, goal_size: int) -> None:
         super().__init__(config)
         self.shapes = shapes
@@ -46,13 +60,7 @@ class Worker(Part):
 
     @property
     def updates(self) -> int:
-        """Counted in the weights, so a loaded or transferred worker is no beginner."""
         return int(self.spread.count)
-
-    def practice_left(self) -> float:
-        """From 1 for a new worker down to 0."""
-        total = self.config.practice_updates
-        return max(0, 1 - self.updates / total) if total else 0
 
     def forward(self, state: Tensor, goal: Tensor) -> Categorical | BoundedGaussian:
         return self._distribution(self.actor(state, goal))

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from forecaster_agent.config import Config
 from forecaster_agent.nn.running import Average, Standardizer
 from forecaster_agent.parts import Part
+from forecaster_agent.spaces import image_parts
 
 _BANDWIDTH = 1.5
 _LOWEST_DENSITY = 5e-4
@@ -26,8 +27,9 @@ class Places(Part):
 
     def __init__(self, config: Config, channels: int) -> None:
         super().__init__(config)
-        pixels = channels * config.image_size**2
-        self.scale = Standardizer(pixels, shared_spread=True)
+        parts = image_parts(config, channels)
+        pixels = sum(parts)
+        self.scale = Standardizer(pixels, groups=parts)
         self.network = self.mlp(pixels, self.SIZE)
         self.register_buffer("known", torch.zeros(self.KNOWN, self.SIZE))
         self.typical = Average(rate=0.05)

@@ -20,9 +20,9 @@ class RSSM(nn.Module):
         super().__init__()
         self.config = config
         self.deter = config.deter
-        latents = config.stoch * max(config.classes, 1)
+        self.size = self.state_size(config)
+        latents = self.size - self.deter
         outputs = config.stoch * (config.classes or 2)
-        self.size = self.deter + latents
         units, activation = config.units, config.activation
         self.drive = Dense(latents + actions, min(units, self.deter), activation)
         self.cell = GRU(min(units, self.deter), self.deter)
@@ -31,6 +31,10 @@ class RSSM(nn.Module):
         self.posterior = nn.Linear(units, outputs)
         self._to_posterior = [self.combine.layer, Layer(self.posterior.weight, self.posterior.bias)]
         self.kl_weight = AdaptiveWeight(config.kl_weight, config.kl_target, 0.1, (1e-5, 1))
+
+    @staticmethod
+    def state_size(config: Config) -> int:
+        return config.deter + config.stoch * max(config.classes, 1)
 
     def imagine(self, state: Tensor, action: Tensor, noise: Mode) -> Tensor:
         """The state after `action`, with no observation."""

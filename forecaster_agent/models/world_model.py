@@ -15,6 +15,7 @@ from forecaster_agent.nn.layers import Dense
 from forecaster_agent.nn.noise import Mode
 from forecaster_agent.nn.running import Standardizer
 from forecaster_agent.parts import Metrics, Part
+from forecaster_agent.spaces import image_parts
 
 
 class Outcome(NamedTuple):
@@ -79,8 +80,9 @@ class WorldModel(Part):
         self.scales, self.encoders, self.decoders = (nn.ModuleDict() for _ in range(3))
         units, activation, embedded = config.units, config.activation, 0
         if channels:
-            pixels = channels * config.image_size**2
-            self.scales["image"] = Standardizer(pixels, shared_spread=True)
+            parts = image_parts(config, channels)
+            pixels = sum(parts)
+            self.scales["image"] = Standardizer(pixels, groups=parts)
             if config.cnn_depth:
                 shape = (channels, config.image_size, config.cnn_depth, activation)
                 self.encoders["image"] = encoder = ConvEncoder(*shape)
@@ -114,7 +116,8 @@ class WorldModel(Part):
         """The image [..., C * S * S], from 0 to 255, that `state` stands for."""
         scale = self.scales["image"]
         assert isinstance(scale, Standardizer)
-        return scale.restore(self.decoders["image"](state.to(self.dtype))).clamp(0, 255)
+        image = scale.restore(self.decoders["image"](state.to(self.dtype)))
+        return image[..., : scale.groups[0]].clamp(0, 255)
 
     def learn(
         self, start: Tensor, batch: Batch, bonus: Tensor, extra: Tensor | None, noise: Mode

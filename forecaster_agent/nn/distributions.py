@@ -108,6 +108,22 @@ class BoundedGaussian:
         return 1 - self.std.log().mean(-1) / math.log(self.min_std)
 
 
+class SquashedGaussian:
+    """Actions in [-1, 1] as the tanh of a Gaussian, from [..., 2 A] outputs."""
+
+    def __init__(self, outputs: Tensor) -> None:
+        self.mean, spread = outputs.float().chunk(2, -1)
+        self.log_std = spread.clamp(-4, 1)
+
+    def sample(self, noise: Mode) -> Tensor:
+        return noise.normal(self.mean, self.log_std.exp()).tanh()
+
+    def sample_and_surprise(self, noise: Noise) -> tuple[Tensor, Tensor]:
+        """The surprise's mean is the entropy, up to a constant."""
+        action = self.sample(noise)
+        return action, (self.log_std + (1.0001 - action.square()).log()).sum(-1)
+
+
 class TwoHot:
     """A value in [-1, 1] as a distribution over evenly spaced bins, from [..., BINS] logits.
 

@@ -1,5 +1,6 @@
 """Explicit sources of randomness, so that acting, learning and evaluating never share one."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -30,6 +31,11 @@ class Noise(Mode):
 
     def uniform(self, *shape: int) -> Tensor:
         return torch.rand(shape, generator=self.generator, device=self.device)
+
+    def numpy(self) -> np.random.Generator:
+        """A generator seeded from this one, so that there is only one state to save."""
+        seed = torch.randint(2**62, (), generator=self.generator, device=self.device)
+        return np.random.default_rng(int(seed))
 
     def subset(self, total: int, count: int) -> Tensor:
         """`count` different indices below `total`, or all of them if there are fewer."""

@@ -1,5 +1,7 @@
 """Statistics and loss weights that follow the data. They are buffers, so they are saved."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -22,14 +24,15 @@ class Average(nn.Module):
 
 
 class Standardizer(nn.Module):
-    """Centres each feature and divides by its spread, or by one spread shared by all."""
+    """Centres each feature and divides by its spread, or by one shared within its group."""
 
     scale: Tensor
 
-    def __init__(self, size: int, shared_spread: bool = False) -> None:
+    def __init__(self, size: int, groups: Sequence[int] = ()) -> None:
         super().__init__()
-        self.shared_spread = shared_spread
-        self.limit = 50 if shared_spread else 8
+        self.groups = list(groups)
+        """Lengths of the runs of features that share a spread."""
+        self.limit = 50 if groups else 8
         self.mean = Average(size, rate=2e-3)
         self.variance = Average(size, rate=2e-3)
         self.register_buffer("scale", torch.ones(size))
@@ -39,7 +42,9 @@ class Standardizer(nn.Module):
         x = x.float()
         mean = self.mean.update(x.mean(0))
         variance = self.variance.update((x - mean).square().mean(0))
-        spread = (variance.mean() if self.shared_spread else variance).sqrt()
+        if self.groups:
+            variance = torch.cat([run.mean().expand_as(run) for run in variance.split(self.groups)])
+        spread = variance.sqrt()
         # The floor keeps rounding noise in a constant feature from becoming a signal.
         self.scale.copy_(1 / (spread + 1e-4 * mean.abs() + 1e-6))
 

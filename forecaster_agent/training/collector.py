@@ -99,7 +99,7 @@ class Collector:
         else:
             observation = np.stack(lasts)
         vector = reader.vector(observation)
-        image = reader.image(observation, np.arange(len(rows)), policy.agent.config.image_size)
+        image = reader.image(observation, np.arange(len(rows)), policy.agent.config)
         terminal = np.array([not infos[row].get("TimeLimit.truncated", False) for row in rows])
         self.state.sums[rows] += vector[:, None]
         for scale in (ACTION, GOAL):

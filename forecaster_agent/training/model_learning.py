@@ -17,6 +17,7 @@ from forecaster_agent.parts import Metrics
 from forecaster_agent.training.replay import Replay, Spots, same_episode, sequences
 
 _MEASURED_EVERY = 10
+_GOALS_EVERY = 4
 
 
 class Starts(NamedTuple):
@@ -71,7 +72,11 @@ class ModelLearning:
             self._learn_places(agent.places)
             while agent.goal_space.discovering():
                 self._learn_places(agent.places)
-        in_world = [self._learn_world() for _ in range(rounds)]
+        in_world = []
+        if agent.world_model:
+            in_world = [self._learn_world(agent.world_model) for _ in range(rounds)]
+        elif agent.scene_model and (rounds > 1 or _due(agent.scene_model, _GOALS_EVERY)):
+            self._learn_goals()
         if not agent.scene_model:
             return Lessons(in_world, [], [])
         in_scene, decisions = self._learn_scene(agent.scene_model)
@@ -98,9 +103,20 @@ class ModelLearning:
             counted = torch.from_numpy(between.time <= index + gap).to(replay.device)
             agent.goal_space.discover(features, sensors, counted)
 
-    def _learn_world(self) -> Starts:
+    def _learn_goals(self) -> None:
+        """Without a world model: the scale of the measured motion, and codes for it."""
+        config, space, replay = self.config, self.agent.goal_space, self.replays[ACTION]
+        starts = replay.favoured(config.batch_size, config.batch_length, self.rng, space.activity)
+        batch = replay.batch(sequences(starts, config.batch_length))
+        space.adapt(batch)
+        motion = space.target(batch)
+        assert motion is not None
+        self.metrics |= self.agent.goal_autoencoder.learn(space.examples(motion), self.noise)
+        self.metrics["goals/attainment"] = torch.cosine_similarity(motion, batch.goal, -1).mean()
+
+    def _learn_world(self, world: WorldModel) -> Starts:
         agent, config, replay = self.agent, self.config, self.replays[ACTION]
-        world, space = agent.world_model, agent.goal_space
+        space = agent.goal_space
         starts = replay.favoured(config.batch_size, config.batch_length, self.rng, space.activity)
         spots = sequences(starts, config.batch_length)
         batch = replay.batch(spots)

@@ -4,12 +4,15 @@ import torch
 from torch import Tensor
 
 from forecaster_agent.hierarchy.agent import Agent
-from forecaster_agent.hierarchy.worker import Pursuit
-from forecaster_agent.models.world_model import Outcome
+from forecaster_agent.hierarchy.motion_goals import MotionGoals
+from forecaster_agent.hierarchy.sensor_worker import STEPS_PER_ROUND, SensorWorker, Steps, G
+from forecaster_agent.hierarchy.worker import Pursuit, Worker
+from forecaster_agent.models.world_model import Outcome, WorldModel
 from forecaster_agent.nn.noise import Noise
 from forecaster_agent.nn.returns import abstract_steps, survival
 from forecaster_agent.parts import Metrics
-from forecaster_agent.training.model_learning import Decisions, Starts
+from forecaster_agent.training.model_learning import Decisions, Lessons, Starts
+from forecaster_agent.training.replay import Replay, Spots
 
 _GOALS_COMPARED = 8
 
@@ -17,29 +20,56 @@ _GOALS_COMPARED = 8
 class PolicyLearning:
     """Trains `agent`'s policies in the models of `frozen`, a copy that holds still meanwhile."""
 
-    def __init__(self, agent: Agent, frozen: Agent, seed: int, device: torch.device) -> None:
+    def __init__(self, agent: Agent, frozen: Agent, replay: Replay, seed: int) -> None:
         self.config, self.worker, self.manager = agent.config, agent.worker, agent.manager
-        self.frozen = frozen
-        self.noise = Noise(seed, device)
+        self.frozen, self.replay = frozen, replay
+        self.noise = Noise(seed, replay.device)
         self.metrics: Metrics = {}
 
-    def update(self, in_world: list[Starts], in_scene: list[Starts], real: list[Decisions]) -> None:
-        for starts in in_world:
-            if self.frozen.scene_model:
-                self._learn_worker(starts)
-            else:
-                self._learn_both(starts)
-        for starts in in_scene:
-            self._learn_manager(starts, real)
+    def update(self, lessons: Lessons, rounds: int) -> None:
+        worker, frozen = self.worker, self.frozen
+        if isinstance(worker, Worker):
+            assert frozen.world_model is not None
+            learn = self._learn_worker if frozen.scene_model else self._learn_both
+            for starts in lessons.in_world:
+                learn(worker, frozen.world_model, starts)
+        elif lessons.in_scene:  # Before the models' first update, the goal space has no axes.
+            for _ in range(rounds):
+                self.metrics |= worker.learn(self._replayed_steps(), self.noise)
+        for starts in lessons.in_scene:
+            self._learn_manager(starts, lessons.decisions)
 
-    def _learn_worker(self, starts: Starts) -> None:
+    def _replayed_steps(self) -> Steps:
+        """[STEPS_PER_ROUND, B]. Some keep their goal, and the rest take another step's."""
+        replay, space, size = self.replay, self.frozen.goal_space, self.config.imagined_starts
+        assert isinstance(space, MotionGoals)
+        rng = self.noise.numpy()
+        env, time = replay.recent(STEPS_PER_ROUND * size, 2, rng)
+        # No action leads into an episode's first step: take the step before or after instead.
+        starts = replay.column("age", Spots(env, time + 1)).cpu().numpy() == 0
+        time = time + 1 - starts
+        spots = Spots(env.reshape(-1, size), time.reshape(-1, size))
+        vector, goal = replay.column("vector", spots), replay.column("goal", spots)
+        swapped = int(self.config.random_goals * size)
+        goal[:, :swapped] = goal[:, :swapped].roll(1, 1)
+        r=int(G("RND",0)*size)
+        if r: goal[:, :r] = space.project(self.noise.gaussian(STEPS_PER_ROUND,r,3))
+        return Steps(
+            before=replay.column("vector", Spots(spots.env, spots.time - 1))[..., : space.sensors],
+            action=replay.column("action", spots),
+            after=vector[..., : space.sensors],
+            motion=G("MS",1)*space.measure(vector),
+            alive=~replay.column("terminal", spots),
+            goal=goal,
+        )
+
+    def _learn_worker(self, worker: Worker, world: WorldModel, starts: Starts) -> None:
         """On the goals that the manager really set in these states, and on random ones."""
         frozen, noise = self.frozen, self.noise
         random = frozen.goal(self._random_codes(len(starts.goals)))
         goals = torch.cat([random, starts.goals[len(random) :]])
-        world = frozen.world_model
-        pursuit = self.worker.pursue(world, starts.states, goals, self.config.horizon, noise)
-        self.metrics |= self.worker.learn(world, frozen.goal_space, pursuit, starts.alive, noise)
+        pursuit = worker.pursue(world, starts.states, goals, self.config.horizon, noise)
+        self.metrics |= worker.learn(world, frozen.goal_space, pursuit, starts.alive, noise)
 
     def _learn_manager(self, starts: Starts, real: list[Decisions]) -> None:
         """In the abstract model, where one step is one goal."""
@@ -72,17 +102,17 @@ class PolicyLearning:
             starts.states[:, None], plan.choices, advantage, starts.alive[:, None]
         )
 
-    def _learn_both(self, starts: Starts) -> None:
+    def _learn_both(self, worker: Worker, world: WorldModel, starts: Starts) -> None:
         """As Director does: both levels from one rollout of the world model."""
         config, frozen, noise = self.config, self.frozen, self.noise
-        world, duration = frozen.world_model, config.goal_duration
+        duration = config.goal_duration
         states, codes, pursuits = [starts.states], [], []
         for _ in range(config.horizon // duration):
             with torch.no_grad():
                 random = self._random_codes(len(starts.states))
                 codes.append(self.manager(states[-1][len(random) :]).sample(noise))
                 goal = frozen.goal(torch.cat([random, codes[-1]]))
-            pursuits.append(self.worker.pursue(world, states[-1], goal, duration, noise))
+            pursuits.append(worker.pursue(world, states[-1], goal, duration, noise))
             states.append(pursuits[-1].states[-1].detach())
         with torch.no_grad():
             path = torch.cat([pursuit.states[1:] for pursuit in pursuits])
@@ -94,7 +124,7 @@ class PolicyLearning:
             rewards, alive = abstract_steps(rewards, alive, duration)
         together = Pursuit(*(torch.cat(parts, -2) for parts in zip(*pursuits, strict=True)))
         began = starts.alive * survival(alive)
-        self.metrics |= self.worker.learn(
+        self.metrics |= worker.learn(
             world, frozen.goal_space, together, began.flatten(), noise
         )
         own = slice(len(random), None)

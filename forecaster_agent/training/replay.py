@@ -85,6 +85,10 @@ class Replay:
         """Starts of sequences, evenly over all that is stored."""
         return self._spread(rng.random(count), steps, rng)
 
+    def recent(self, count: int, steps: int, rng: np.random.Generator) -> Spots:
+        """Starts of sequences, with a chance that grows evenly from the oldest to the newest."""
+        return self._spread(np.sqrt(rng.random(count)), steps, rng)
+
     def favoured(
         self,
         count: int,
@@ -96,7 +100,7 @@ class Replay:
         and the rest around steps drawn in proportion to `interest` and to how recent they are.
         """
         share = count // 8
-        env, index = self._spread(np.sqrt(rng.random(max(_CANDIDATES, count))), 1, rng)
+        env, index = self.recent(max(_CANDIDATES, count), 1, rng)
         picked = np.arange(count)
         if interest is not None:
             weight = interest(self.batch(Spots(env, index))).double().cpu().numpy() + 0.05

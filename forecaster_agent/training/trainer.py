@@ -14,10 +14,10 @@ import torch
 from stable_baselines3.common.vec_env import VecEnv
 
 from forecaster_agent.hierarchy.agent import Agent
-from forecaster_agent.hierarchy.policy import Policy
+from forecaster_agent.hierarchy.policy import ACTION, Policy
 from forecaster_agent.models.places import Places
 from forecaster_agent.nn.noise import Noise
-from forecaster_agent.spaces import ActionWriter
+from forecaster_agent.spaces import ActionWriter, image_parts
 from forecaster_agent.training.collector import Collector, Transition
 from forecaster_agent.training.model_learning import Lessons, ModelLearning
 from forecaster_agent.training.policy_learning import PolicyLearning
@@ -27,12 +27,11 @@ from forecaster_agent.training.replay import Replay, Sizes
 def replay_plan(agent: Agent, envs: int) -> list[tuple[int, Sizes]]:
     """Steps per environment and their sizes: for actions and, with a scene model, for goals."""
     config, shapes, goal = agent.config, agent.shapes, agent.goal_space.size
-    pixels = shapes.channels * config.image_size**2
+    pixels = sum(image_parts(config, shapes.channels))
     shortest = 2 * max(config.batch_length, config.abstract_batch_length, Places.REACH)
     length = config.replay_size // envs
-    plan = [
-        (length, Sizes(pixels, agent.vector_size, shapes.actions, goal, agent.world_model.size))
-    ]
+    state = agent.world_model.size if agent.world_model else 0
+    plan = [(length, Sizes(pixels, agent.vector_size, shapes.actions, goal, state))]
     if agent.scene_model:
         sizes = Sizes(pixels, shapes.sensors, goal, goal, agent.scene_model.size)
         plan.append((length // config.goal_duration, sizes))
@@ -54,7 +53,7 @@ class Trainer:
             for length, sizes in replay_plan(agent, env.num_envs)
         ]
         self.models = ModelLearning(agent, self.replays, seeds[1], device)
-        self.policies = PolicyLearning(agent, self.frozen, seeds[2], device)
+        self.policies = PolicyLearning(agent, self.frozen, self.replays[ACTION], seeds[2])
         self.lessons = Lessons([], [], [])
         self.updates = 0
         self._jobs: list[Future[None]] = []
@@ -116,7 +115,7 @@ class Trainer:
             self.lessons = self.models.update(rounds)
 
         self._run(learn_models)
-        self._run(lambda: self.policies.update(*lessons))
+        self._run(lambda: self.policies.update(lessons, rounds))
         self.updates += 1
 
     def _run(self, job: Callable[[], None]) -> None:

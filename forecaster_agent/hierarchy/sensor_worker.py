@@ -1,0 +1,114 @@
+"""A worker that reads the sensors and learns from replayed steps, under any goal.
+
+Its critic predicts successor features (Barreto et al., 2017): the motion to come along each axis
+of the goal space. One real step therefore teaches it about every direction. The actor climbs that
+critic as in SAC (Haarnoja et al., 2018).
+"""
+
+import copy
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from forecaster_agent.config import Config
+from forecaster_agent.hierarchy.worker import Learner
+from forecaster_agent.nn.distributions import SquashedGaussian
+from forecaster_agent.nn.noise import Noise
+from forecaster_agent.nn.running import Standardizer
+from forecaster_agent.parts import Metrics
+from forecaster_agent.spaces import Shapes
+import os
+from forecaster_agent.nn.layers import MLP
+G=lambda k,d:float(os.environ.get(k,d))
+
+STEPS_PER_ROUND = 6
+_ACTOR_EVERY = 2
+_DRIFT_COST = G("DRIFT",0.5)
+_LONG_RUN_WEIGHT = G("LONG",0.5)
+
+
+class Steps(NamedTuple):
+    """Real steps with any leading axes, and the goals under which to judge them."""
+
+    before: Tensor
+    """[..., V]: the sensors."""
+    action: Tensor
+    """[..., A]."""
+    after: Tensor
+    """[..., V]."""
+    motion: Tensor
+    """[..., G]: along the goal space's axes."""
+    alive: Tensor
+    """[...]: 0 where the episode ended, and not by a time limit."""
+    goal: Tensor
+    """[..., G]."""
+
+
+class SensorWorker(Learner):
+    discount: Tensor
+
+    def __init__(self, config: Config, shapes: Shapes, goal_size: int) -> None:
+        super().__init__(config)
+        inputs = shapes.sensors + goal_size
+        self.scale = Standardizer(shapes.sensors)
+        self.actor = self.mlp(inputs, 2 * shapes.actions, gain=0.1)
+        self.critic = self.mlp(inputs + shapes.actions, goal_size + 1, gain=0, width=G("CW",4 / 3))
+        if G("L3",1): self.critic = MLP(inputs + shapes.actions, goal_size + 1,192,3,"silu",0)
+        self.target = copy.deepcopy(self.critic).requires_grad_(False).to(self.dtype)
+        # Motion counts for about one goal. The last output is progress in the long run, which is
+        # what falling over costs.
+        near = G("NEAR",.93)
+        discount = torch.tensor([near] * goal_size + [config.worker_discount])
+        self.register_buffer("discount", discount, persistent=False)
+        self.register_buffer("rounds", torch.zeros(()))
+        self.actor_optimizer = self.optimize("worker", self.actor, config.worker_rate)
+        self.critic_optimizer = self.optimize("worker's critic", self.critic, G("CR",1e-3))
+
+    @property
+    def updates(self) -> int:
+        return int(self.rounds)
+
+    def forward(self, sensors: Tensor, goal: Tensor) -> SquashedGaussian:
+        return SquashedGaussian(self.actor(self._inputs(sensors, goal)))
+
+    def learn(self, steps: Steps, noise: Noise) -> Metrics:
+        """One round, on `steps` [STEPS_PER_ROUND, B]."""
+        self.rounds += 1
+        self.scale.update(steps.after[0])
+        before, after = (self._inputs(x, steps.goal) for x in (steps.before, steps.after))
+        progress = (steps.motion * steps.goal).sum(-1, keepdim=True)
+        earned = torch.cat([steps.motion, progress], -1) / self._unit
+        carried = self.discount * steps.alive[..., None]
+        for i in range(STEPS_PER_ROUND):
+            with torch.no_grad():
+                following = SquashedGaussian(self.actor(after[i])).sample(noise)
+                target = earned[i] + carried[i] * self.target(after[i], following)
+            error = (self.critic(before[i], steps.action[i]) - target).square().sum(-1).mean()
+            self.critic_optimizer.minimize(error)
+            if i % _ACTOR_EVERY:
+                entropy = self._improve(before[i], steps.goal[i], noise)
+        with torch.no_grad():
+            torch._foreach_lerp_([*self.target.parameters()], [*self.critic.parameters()], G("TAU",0.5))
+        return {"worker/critic_error": error.detach(), "worker/entropy": entropy}
+
+    @property
+    def _unit(self) -> Tensor:
+        """Of the critic's outputs, which it keeps near 1."""
+        return 0.3 / (1 - self.discount)
+
+    def _inputs(self, sensors: Tensor, goal: Tensor) -> Tensor:
+        return torch.cat([self.scale(sensors, self.dtype), (2 * goal).to(self.dtype)], -1)
+
+    def _improve(self, inputs: Tensor, goal: Tensor, noise: Noise) -> Tensor:
+        """One step for the actor. Returns its entropy."""
+        action, surprise = SquashedGaussian(self.actor(inputs)).sample_and_surprise(noise)
+        expected = self._unit * self.critic(inputs, action)
+        motion, long_run = expected[:, :-1], expected[:, -1]
+        progress = (motion * goal).sum(-1)
+        # Of the summed motion, so that the sway within a stride costs nothing.
+        drift = (motion - progress[:, None] * goal).square().sum(-1) * (1 - self.discount[0])
+        gain = progress - _DRIFT_COST * drift + _LONG_RUN_WEIGHT * long_run
+        entropy = surprise.mean()
+        self.actor_optimizer.minimize(-gain.mean() - self.config.worker_entropy * entropy)
+        return entropy.detach()
