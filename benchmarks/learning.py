@@ -49,8 +49,10 @@ def main() -> None:
     parser.add_argument("task", choices=TASKS)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--threads", type=int, default=2, help="changes the time, not the result")
+    parser.add_argument("--steps", type=int, help="instead of the task's own number")
     args = parser.parse_args()
     task, start = TASKS[args.task], time.perf_counter()
+    task.steps = args.steps or task.steps
     env = task.env if isinstance(task.env, str) else task.env()
     model = task.agent("pixels", env, seed=args.seed, threads=args.threads).learn(task.steps)
     minutes = (time.perf_counter() - start) / 60
