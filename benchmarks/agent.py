@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
 from forecaster_agent import Forecaster
+from forecaster_agent.models.rssm import RSSM
 from forecaster_agent.nn import fused, layers, products
 from forecaster_agent.nn.noise import Noise
 
@@ -49,7 +50,7 @@ def updates_of(model: Forecaster, count: int) -> Callable[[], object]:
 
     def update() -> None:
         for _ in range(count):
-            trainer.policies.update(*trainer.models.update(1))
+            trainer.policies.update(trainer.models.update(1), 1)
 
     return update
 
@@ -76,7 +77,7 @@ def main() -> None:
     print(f"one core's matrix products: {peak_rate(model.agent.worker.dtype) / 1e9:.0f} GFLOP/s")
     report("learn, times eager float32", default / baseline, at_least=2.5)
     report("fast update, share of peak", share_of_peak(model, updates_of(model, 4), 5), 0.4)
-    root = torch.zeros(1, model.agent.world_model.size, dtype=model.agent.worker.dtype)
+    root = torch.zeros(1, RSSM.state_size(model.config), dtype=model.agent.worker.dtype)
     search = torch.inference_mode()(lambda: model.agent.search(root, Noise(0), branches=8, depth=4))
     report("search of 4,096 leaves, share of peak", share_of_peak(model, search, 20), 0.5)
     report("predict with search and one env, steps a second", acting_rate(model), 2000)

@@ -2,9 +2,9 @@
 
 python benchmarks/ppo.py --minutes 3.5 --seed 1
 
-PPO gets what Forecaster's defaults give it: 16 environments, each action held for 6 steps, a
-16 x 16 view, standardised inputs and both cores. Its other settings are SB3's, but for batches
-that suit 16 environments.
+PPO gets what Forecaster's defaults give it: 16 environments, each action held for 4 steps, the
+same small view with its palette, standardised inputs and both cores. Its other settings are SB3's,
+but for batches that suit 16 environments.
 """
 
 import argparse
@@ -19,11 +19,14 @@ from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize
 
+from forecaster_agent.config import Config
 from forecaster_agent.environments import make_vec_env
-from forecaster_agent.spaces import ObservationReader
+from forecaster_agent.presets import EGOCENTRIC
+from forecaster_agent.spaces import ObservationReader, image_parts
 from forecaster_agent.vec_env import SB3VecEnv
 
-REPEAT, SIDE, ENVS = 6, 16, 16
+CONFIG = Config.from_settings(EGOCENTRIC)
+REPEAT, ENVS = 4, 16
 
 
 class Held(VecEnvWrapper):
@@ -33,12 +36,12 @@ class Held(VecEnvWrapper):
 
     def __init__(self, venv: SB3VecEnv) -> None:
         self.reader = ObservationReader(venv.observation_space, use_images=True)
-        size = self.reader.channels * SIDE**2 + self.reader.sensors
+        size = sum(image_parts(CONFIG, self.reader.channels)) + self.reader.sensors
         super().__init__(venv, spaces.Box(-np.inf, np.inf, (size,)))
 
     def flat(self, observation: Any) -> np.ndarray:
         vector = self.reader.vector(observation)
-        return np.hstack([self.reader.image(observation, np.arange(len(vector)), SIDE), vector])
+        return np.hstack([self.reader.image(observation, np.arange(len(vector)), CONFIG), vector])
 
     def reset(self) -> np.ndarray:
         return self.flat(self.venv.reset())

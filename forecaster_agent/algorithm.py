@@ -316,6 +316,7 @@ class Forecaster(BaseAlgorithm):
         self._settle()
         self.agent.load_weights(weights, partial=not exact_match)
         if self.trainer:
+            self.trainer.agent.load_weights(weights, partial=not exact_match)
             self.trainer.freeze()
 
     def transfer_from(

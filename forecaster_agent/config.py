@@ -39,6 +39,8 @@ class Config:
     """The worker's first updates are practice: it gets random goals, fewer and fewer of them."""
     practice_rounds: Count = 1
     """During practice, the world model and the worker learn this many times in each update."""
+    averaged_updates: Count = 1
+    """`predict` and `save` use a running average of the weights over about this many updates."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """What the networks compute in. `auto` is bfloat16 where the hardware has it."""
     threads: Count = 2

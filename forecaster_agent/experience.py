@@ -13,7 +13,7 @@ class Batch(NamedTuple):
     """
 
     image: Tensor
-    """[..., C * S * S] bytes."""
+    """[..., P] bytes: C * S * S pixels, and any palette."""
     vector: Tensor
     """[..., D], ending in the sensors' means since the step before."""
     action: Tensor

@@ -71,6 +71,7 @@ MOTION: dict[str, Any] = {
     "random_goals": 0.5,
     "practice_updates": 1500,
     "practice_rounds": 3,
+    "averaged_updates": 100,
 }
 """What goes with goals that are directions of movement."""
 
@@ -97,7 +98,7 @@ CONTROL: dict[str, Any] = {"image_size": 16, "image_weight": 100.0, "update_ever
 """For continuous actions from images alone, where the model has to find the state in them."""
 
 _SECONDS_PER_ACTION = {True: 0.08, False: 0.04}
-"""How long a continuous action is held. For a walking body, about a quarter of a stride."""
+"""How long a continuous action is held. A walking body finds a gait sooner with longer ones."""
 
 
 class Traits(NamedTuple):

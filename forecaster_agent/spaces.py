@@ -47,7 +47,7 @@ def image_layout(space: spaces.Space[Any]) -> Literal["HW", "HWC", "CHW"] | None
 
 
 class ObservationReader:
-    """Turns observations into one image [N, C * S * S] of bytes and one vector [N, V]."""
+    """Turns observations into one flat image [N, P] of bytes and one vector [N, V]."""
 
     def __init__(self, space: spaces.Space[Any], use_images: bool) -> None:
         parts = dict(sorted(space.items())) if isinstance(space, spaces.Dict) else {None: space}
@@ -114,7 +114,7 @@ class ObservationReader:
         return parts[-1] if len(parts) <= 2 else np.concatenate(parts, 1)
 
     def image(self, observation: Observation, rows: np.ndarray, config: Config) -> np.ndarray:
-        """[n, sum(image_parts)]: the pixels of all images, then their palettes."""
+        """[n, sum(image_parts)]: the pixels of all images, then the first one's palette."""
         images = []
         for key, space in self.images.items():
             pixels = _match_channel_axis(_part(observation, key)[rows], space.shape)

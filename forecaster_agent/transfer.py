@@ -39,6 +39,7 @@ _BELIEFS = (
     "abstract_model.outcome.",
     "manager.critic.",
     "manager.spread.",
+    "places.colours.",
     "places.known",
     "places.typical.",
 )
@@ -46,9 +47,11 @@ _BELIEFS = (
 _MEANING = (
     "action_repeat",
     "image_size",
+    "colour_levels",
     "goal_space",
     "goal_classes",
     "manager_state",
+    "worker_state",
     "classes",
     "activation",
 )
@@ -87,13 +90,14 @@ def transfer(agent: Agent, file: File, parts: Iterable[str]) -> tuple[dict[str, 
     if "abstract_model" in wanted and not (theirs["abstract_model"] and agent.abstract_model):
         raise ValueError(f"{source} or this agent has no abstract_model: leave it out of parts.")
 
-    copied = [part for part in NEEDS if part in wanted]
+    copied = [part for part in NEEDS if part in wanted and getattr(agent, part)]
     fresh = [part for part in NEEDS if part not in wanted and getattr(agent, part)]
     prefixes = (*(f"{part}." for part in copied), *_WITH_WORLD_MODEL)
     if "manager" in wanted and "abstract_model" not in wanted and agent.scene_model:
         prefixes += _SCENE_STATE
         copied.append("the abstract model's encoder and memory, which the manager reads")
-    beliefs = _BELIEFS + (("worker.critic.",) if agent.config.worker_task_weight else ())
+    values_task = agent.world_model and agent.config.worker_task_weight
+    beliefs = _BELIEFS + (("worker.critic.",) if values_task else ())
     own = agent.weights()
     names = [n for n in own if n.startswith(prefixes) and not n.startswith(beliefs)]
     for name, weight in own.items():

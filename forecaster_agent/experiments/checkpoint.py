@@ -27,7 +27,7 @@ PIECE_BYTES = 2**24
 """Replay is written and read this much at a time, so neither needs a second copy of it."""
 CHANGING = "state"
 """The one column of replay that changes after it is written, so every save writes it anew."""
-_MAX_STATE_BYTES = 4 * MAX_BYTES  # A frozen copy and two optimiser moments for each weight.
+_MAX_STATE_BYTES = 5 * MAX_BYTES  # Two copies and two optimiser moments for each weight.
 
 
 class Checkpoint:
@@ -125,6 +125,8 @@ class Checkpoint:
         lasting = [name for name in replay.columns if name != CHANGING]
         for names, start in ((lasting, unsaved), ([CHANGING], oldest)):
             step_bytes = sum(replay.columns[name][:, 0].nbytes for name in names)
+            if not step_bytes:  # Without a world model, actions have no state.
+                continue
             stride = max(1, PIECE_BYTES // step_bytes)
             for offset in range(0, (replay.count - start).max(), stride):
                 first, last = (np.minimum(start + offset + n, replay.count) for n in (0, stride))

@@ -1,9 +1,12 @@
-"""Whole episodes of a trained agent, many at once."""
+"""Whole episodes of a trained agent, many at once, through SB3's `evaluate_policy`."""
 
 import contextlib
 import dataclasses
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
+from stable_baselines3.common.evaluation import evaluate_policy
 
 from forecaster_agent.environments import make_vec_env
 from forecaster_agent.experiments.loading import Player
@@ -22,6 +25,8 @@ class Evaluation:
     returns: list[float]
     successes: list[bool]
     """Empty if the environment reports no `is_success`."""
+    upside_down: list[bool]
+    """At each episode's end. Empty outside a maze."""
 
     def __str__(self) -> str:
         count = len(self.returns)
@@ -54,6 +59,7 @@ def evaluate(
         player.env, player.model.num_timesteps, seed, deterministic,
         returns=[float(ending["episode"]["r"]) for ending in endings],
         successes=[bool(ending["is_success"]) for ending in endings if "is_success" in ending],
+        upside_down=[bool(ending["upside_down"]) for ending in endings if "upside_down" in ending],
     )  # fmt: skip
     if player.home:
         player.home.write_evaluation(dataclasses.asdict(result))
@@ -66,14 +72,19 @@ def _play(player: Player, count: int, seed: int, deterministic: bool) -> list[di
     with contextlib.closing(make_vec_env(player.env, count, **player.env_options)) as env:
         model.check_spaces(env)
         skip_frames = getattr(env.vector_env, "skip_next_frames", None)
-        env.seed(seed)
-        observation, state, dones = env.reset(), None, np.ones(count, bool)
         endings: dict[int, dict] = {}
-        while len(endings) < count:
-            action, state = model.predict(observation, state, dones, deterministic)  # type: ignore[arg-type]
+
+        def predict(observation: Any, **rest: Any) -> Any:
+            action, state = model.predict(observation, **rest)
             if skip_frames:
                 skip_frames(model.actor.ignores_next_frames(state))
-            observation, _, dones, infos = env.step(action)
-            for row in np.flatnonzero(dones).tolist():
-                endings.setdefault(row, infos[row])
+            return action, state
+
+        def note(step: dict[str, Any], _: Any) -> None:
+            if step["done"]:
+                endings[step["i"]] = step["info"]
+
+        env.seed(seed)
+        policy = SimpleNamespace(predict=predict)
+        evaluate_policy(policy, env, count, deterministic, callback=note, warn=False)
     return [endings[row] for row in range(count)]

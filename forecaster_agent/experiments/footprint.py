@@ -11,10 +11,11 @@ from forecaster_agent.algorithm import Forecaster
 from forecaster_agent.experiments.checkpoint import CHANGING, PIECE_BYTES
 from forecaster_agent.training.trainer import replay_plan
 
-_COPIES_IN_MEMORY = 12
-"""Of the weights: working, exact, frozen, gradient and two moments, and the same while saving."""
-_COPIES_ON_DISK = 9
-"""Agent, frozen copy and two moments, for the old and the new checkpoint, and the final agent."""
+_COPIES_IN_MEMORY = 18
+"""Of the weights: working, exact, frozen, gradient and two moments, and the same for their
+average and while saving."""
+_COPIES_ON_DISK = 11
+"""Agent, two copies and two moments, for the old and the new checkpoint, and the final agent."""
 
 
 class Footprint(NamedTuple):

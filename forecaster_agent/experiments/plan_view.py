@@ -43,6 +43,7 @@ def view_plan(agent: Agent, goal: Tensor, plan: Plan | None) -> PlanView:
     if plan is None:
         return PlanView(_view_goal(agent, goal), [], 0)
     model = agent.scene_model or agent.world_model
+    assert model is not None
     codes, scores, leaves = plan.choices[0], plan.scores[0], plan.leaves[0]
     best_of_code: dict[tuple[float, ...], int] = {}
     for index in scores.argsort(descending=True, stable=True).tolist():
@@ -65,7 +66,7 @@ def _view_goal(agent: Agent, goal: Tensor) -> GoalView:
     space, sensors, picture = agent.goal_space, None, None
     if isinstance(space, MotionGoals):
         sensors = tuple(space.chosen.tolist())
-    elif isinstance(space, LatentGoals):
+    elif isinstance(space, LatentGoals) and agent.world_model:
         # A goal is the recurrent half of a state. As in Director, the prior supplies the rest.
         rssm, memory = agent.world_model.rssm, goal[None].to(agent.world_model.dtype)
         picture = _decode(agent.world_model, rssm._state(memory, rssm.prior(memory), MODE)[0])

@@ -95,8 +95,9 @@ class _Film:
         view, decision, step, over = None, None, 0, False
         while not over:
             action, state, thought = model.think(observation, state, None, deterministic)
-            if thought.sights and thought.sights[ACTION].image.size:
-                view = as_picture(thought.sights[ACTION].image[0], model.config.image_size)
+            if thought.sights and (channels := model.agent.shapes.channels):
+                side, image = model.config.image_size, thought.sights[ACTION].image[0]
+                view = as_picture(image[: channels * side**2], side)
             if len(thought.sights) > GOAL:
                 decision = torch.tensor(state.goal[0], device=model.device), thought.plan
             if step % self.stride == 0:

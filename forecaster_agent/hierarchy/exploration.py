@@ -40,7 +40,7 @@ class AutoencoderError(Exploration):
 
 
 class PlaceNovelty(Exploration):
-    """Minus the log density of a frame's place among replayed frames; 1 for a typical one."""
+    """How rare a frame's place and colours are among replayed frames; 1 for a typical one."""
 
     needs_places = True
 

@@ -14,18 +14,19 @@ from torch import Tensor
 from forecaster_agent.config import Config
 from forecaster_agent.hierarchy.worker import Learner
 from forecaster_agent.nn.distributions import SquashedGaussian
+from forecaster_agent.nn.layers import MLP
 from forecaster_agent.nn.noise import Noise
 from forecaster_agent.nn.running import Standardizer
 from forecaster_agent.parts import Metrics
 from forecaster_agent.spaces import Shapes
-import os
-from forecaster_agent.nn.layers import MLP
-G=lambda k,d:float(os.environ.get(k,d))
 
 STEPS_PER_ROUND = 6
 _ACTOR_EVERY = 2
-_DRIFT_COST = G("DRIFT",0.5)
-_LONG_RUN_WEIGHT = G("LONG",0.5)
+_DRIFT_COST = 0.5
+_LONG_RUN_WEIGHT = 0.5
+_MOTION_DISCOUNT = 0.93
+_TARGET_SHARE = 0.5
+"""How far the target moves towards the critic after each round."""
 
 
 class Steps(NamedTuple):
@@ -53,17 +54,18 @@ class SensorWorker(Learner):
         inputs = shapes.sensors + goal_size
         self.scale = Standardizer(shapes.sensors)
         self.actor = self.mlp(inputs, 2 * shapes.actions, gain=0.1)
-        self.critic = self.mlp(inputs + shapes.actions, goal_size + 1, gain=0, width=G("CW",4 / 3))
-        if G("L3",1): self.critic = MLP(inputs + shapes.actions, goal_size + 1,192,3,"silu",0)
+        self.critic = MLP(
+            inputs + shapes.actions, goal_size + 1, config.units, config.layers + 1,
+            config.activation, gain=0,
+        )  # fmt: skip
         self.target = copy.deepcopy(self.critic).requires_grad_(False).to(self.dtype)
         # Motion counts for about one goal. The last output is progress in the long run, which is
         # what falling over costs.
-        near = G("NEAR",.93)
-        discount = torch.tensor([near] * goal_size + [config.worker_discount])
+        discount = torch.tensor([_MOTION_DISCOUNT] * goal_size + [config.worker_discount])
         self.register_buffer("discount", discount, persistent=False)
         self.register_buffer("rounds", torch.zeros(()))
         self.actor_optimizer = self.optimize("worker", self.actor, config.worker_rate)
-        self.critic_optimizer = self.optimize("worker's critic", self.critic, G("CR",1e-3))
+        self.critic_optimizer = self.optimize("worker's critic", self.critic, config.worker_rate)
 
     @property
     def updates(self) -> int:
@@ -89,7 +91,8 @@ class SensorWorker(Learner):
             if i % _ACTOR_EVERY:
                 entropy = self._improve(before[i], steps.goal[i], noise)
         with torch.no_grad():
-            torch._foreach_lerp_([*self.target.parameters()], [*self.critic.parameters()], G("TAU",0.5))
+            weights = (list(network.parameters()) for network in (self.target, self.critic))
+            torch._foreach_lerp_(*weights, _TARGET_SHARE)
         return {"worker/critic_error": error.detach(), "worker/entropy": entropy}
 
     @property

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from forecaster_agent.config import Config
+from forecaster_agent.models.colours import Colours
 from forecaster_agent.nn.running import Average, Standardizer
 from forecaster_agent.parts import Part
 from forecaster_agent.spaces import image_parts
@@ -33,19 +34,26 @@ class Places(Part):
         self.network = self.mlp(pixels, self.SIZE)
         self.register_buffer("known", torch.zeros(self.KNOWN, self.SIZE))
         self.typical = Average(rate=0.05)
+        self.colours = Colours(parts[1]) if config.colour_levels else None
         self.optimizer = self.optimize("place features", self, config.model_rate / 2)
 
     def forward(self, image: Tensor) -> Tensor:
         features: Tensor = self.network(self.scale(image, self.dtype)).float()
         return features
 
-    def rarity(self, features: Tensor) -> Tensor:
-        """Minus the log density of places [..., SIZE] among the known ones; 0 is typical."""
-        return self._surprise(features) - self.typical.value
+    def rarity(self, image: Tensor, features: Tensor) -> Tensor:
+        """Minus the log density of places [..., SIZE] among the known ones; 0 is typical.
+
+        With a palette, the rarity of the image's colours is added.
+        """
+        rarity = self._surprise(features) - self.typical.value
+        return rarity + self.colours.rarity(image) if self.colours else rarity
 
     @torch.no_grad()
     def survey(self, images: Tensor) -> Tensor:
-        """Take `images` [KNOWN, pixels] as the known frames. Returns the rarity of each."""
+        """Take `images` [KNOWN, pixels] as the known frames. Returns their places' rarity."""
+        if self.colours:
+            self.colours.survey(images)
         self.scale.update(images[:32])
         surprise = self._surprise(self.known.copy_(self(images)))
         return surprise - self.typical.update(surprise.mean())

@@ -82,5 +82,10 @@ class Optimizer:
     def minimize(self, loss: Tensor) -> None:
         self.apply(self.gradient(loss))
 
+    def approach(self, other: "Optimizer", share: float) -> None:
+        """Move the weights that `share` of the way to those of `other`."""
+        self._exact.lerp_(other._exact, share)
+        self.publish()
+
     def publish(self) -> None:
         self._working.copy_(self._exact)

@@ -173,7 +173,7 @@ class ModelLearning:
         agent, places, rarity = self.agent, None, None
         if agent.places:
             places = agent.places(batch.image)
-            rarity = agent.places.rarity(places)
+            rarity = agent.places.rarity(batch.image, places)
         return agent.exploration.observed(batch, rarity) * agent.goal_space.progress(batch), places
 
     def _interest(self, batch: Batch) -> Tensor:

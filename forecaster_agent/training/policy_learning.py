@@ -1,11 +1,11 @@
-"""The half of an update that learns in imagination: the worker and the manager."""
+"""The half of an update that teaches the worker and the manager."""
 
 import torch
 from torch import Tensor
 
 from forecaster_agent.hierarchy.agent import Agent
 from forecaster_agent.hierarchy.motion_goals import MotionGoals
-from forecaster_agent.hierarchy.sensor_worker import STEPS_PER_ROUND, SensorWorker, Steps, G
+from forecaster_agent.hierarchy.sensor_worker import STEPS_PER_ROUND, Steps
 from forecaster_agent.hierarchy.worker import Pursuit, Worker
 from forecaster_agent.models.world_model import Outcome, WorldModel
 from forecaster_agent.nn.noise import Noise
@@ -52,13 +52,11 @@ class PolicyLearning:
         vector, goal = replay.column("vector", spots), replay.column("goal", spots)
         swapped = int(self.config.random_goals * size)
         goal[:, :swapped] = goal[:, :swapped].roll(1, 1)
-        r=int(G("RND",0)*size)
-        if r: goal[:, :r] = space.project(self.noise.gaussian(STEPS_PER_ROUND,r,3))
         return Steps(
             before=replay.column("vector", Spots(spots.env, spots.time - 1))[..., : space.sensors],
             action=replay.column("action", spots),
             after=vector[..., : space.sensors],
-            motion=G("MS",1)*space.measure(vector),
+            motion=space.measure(vector),
             alive=~replay.column("terminal", spots),
             goal=goal,
         )
@@ -124,9 +122,7 @@ class PolicyLearning:
             rewards, alive = abstract_steps(rewards, alive, duration)
         together = Pursuit(*(torch.cat(parts, -2) for parts in zip(*pursuits, strict=True)))
         began = starts.alive * survival(alive)
-        self.metrics |= worker.learn(
-            world, frozen.goal_space, together, began.flatten(), noise
-        )
+        self.metrics |= worker.learn(world, frozen.goal_space, together, began.flatten(), noise)
         own = slice(len(random), None)
         outcome = Outcome(rewards[:, own], alive[:, own])
         decided, weight = torch.stack(states)[:, own], began[:, own]

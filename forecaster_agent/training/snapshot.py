@@ -1,6 +1,6 @@
 """A trainer's state as named tensors, for exact resuming.
 
-It holds everything but the agent's own weights, replay's `columns` and the environments.
+It holds everything but the weights that `save` writes, replay's `columns` and the environments.
 """
 
 import json
@@ -50,6 +50,8 @@ def restore_snapshot(trainer: Trainer, tensors: Mapping[str, Tensor]) -> None:
     plain = json.loads(tensors["json"].numpy().tobytes())
     for name, value in _in_place(trainer).items():
         value.copy_(tensors[name])
+    for optimizer in trainer.agent.optimizers():
+        optimizer.publish()
     for name, generator in _generators(trainer).items():
         # A CPU's and a GPU's generators differ: after a move, keep the fresh seed.
         if tensors[f"noise/{name}"].shape == generator.get_state().shape:
@@ -83,6 +85,8 @@ def _in_place(trainer: Trainer) -> dict[str, Tensor]:
     }
     tensors = {f"collector/{name}": torch.from_numpy(array) for name, array in arrays.items()}
     tensors |= {f"frozen/{name}": value for name, value in trainer.frozen.state_dict().items()}
+    if trainer.averaging:
+        tensors |= {f"learner/{name}": value for name, value in trainer.agent.weights().items()}
     for optimizer in trainer.agent.optimizers():
         tensors |= {f"optimizer/{optimizer.name}/{k}": v for k, v in optimizer.state.items()}
     return tensors

@@ -18,6 +18,7 @@ from forecaster_agent.hierarchy.policy import ACTION, Policy
 from forecaster_agent.models.places import Places
 from forecaster_agent.nn.noise import Noise
 from forecaster_agent.spaces import ActionWriter, image_parts
+from forecaster_agent.training.averaging import Averaging
 from forecaster_agent.training.collector import Collector, Transition
 from forecaster_agent.training.model_learning import Lessons, ModelLearning
 from forecaster_agent.training.policy_learning import PolicyLearning
@@ -41,6 +42,8 @@ def replay_plan(agent: Agent, envs: int) -> list[tuple[int, Sizes]]:
 class Trainer:
     def __init__(self, policy: Policy, writer: ActionWriter, env: VecEnv, seed: int) -> None:
         agent, device = policy.agent, policy.device
+        self.averaging = Averaging(agent, device) if agent.config.averaged_updates > 1 else None
+        agent = self.averaging.learner if self.averaging else agent
         self.agent, self.config = agent, agent.config
         self.frozen = copy.deepcopy(agent, {id(o): None for o in agent.optimizers()})
         self.frozen.requires_grad_(False)
@@ -56,6 +59,7 @@ class Trainer:
         self.policies = PolicyLearning(agent, self.frozen, self.replays[ACTION], seeds[2])
         self.lessons = Lessons([], [], [])
         self.updates = 0
+        self._average_due = False
         self._jobs: list[Future[None]] = []
         self._pool: ThreadPoolExecutor | None = None
 
@@ -89,6 +93,9 @@ class Trainer:
         while self._jobs:
             self._jobs[-1].exception()  # Wait first, so that an interrupt loses no job.
             self._jobs.pop().result()
+        if self.averaging and self._average_due:
+            self._average_due = False
+            self.averaging.update(self.updates)
         for scale, envs, step in self.collector.records:
             if scale < len(self.replays):
                 self.replays[scale].add(envs, step)
@@ -117,6 +124,7 @@ class Trainer:
         self._run(learn_models)
         self._run(lambda: self.policies.update(lessons, rounds))
         self.updates += 1
+        self._average_due = True
 
     def _run(self, job: Callable[[], None]) -> None:
         if self._pool:

@@ -9,6 +9,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecTransposeImage
 
 from forecaster_agent import Director, Forecaster
+from forecaster_agent.config import Config
 from forecaster_agent.spaces import ActionWriter, ObservationReader
 
 from .toys import VECTOR, Noise, tiny
@@ -70,7 +71,8 @@ def test_images_are_pooled_alike_in_either_order():
     for shape in [(4, 4, 3), (3, 4, 4)]:
         reader = ObservationReader(image(*shape), use_images=True)
         for given in (pixels, pixels.transpose(0, 3, 1, 2)):
-            assert reader.image(reader.batched(given)[0], np.arange(1), 2).tolist() == wanted
+            flat = reader.image(reader.batched(given)[0], np.arange(1), Config(image_size=2))
+            assert flat.tolist() == wanted
 
 
 def test_an_agent_moves_between_transposed_and_plain_environments():
@@ -91,7 +93,7 @@ def test_actions_span_their_bounds():
 @pytest.mark.parametrize(
     ("env_id", "repeat", "size", "goals"),
     [
-        ("EgoAntMaze-S-v0", 6, 16, "motion"),
+        ("EgoAntMaze-S-v0", 4, 8, "motion"),
         ("CartPole-v1", 1, 32, "latent"),
         ("Pendulum-v1", 1, 32, "latent"),
         ("PinPad-3-v0", 1, 16, "latent"),

@@ -52,7 +52,7 @@ def test_episode_start_clears_only_its_own_row(name):
         model.predict(observation, memory, starts, deterministic=True)[1]
         for memory, starts in [(state, None), (state, np.array([0, 1, 0], bool)), (None, None)]
     )
-    assert not np.allclose(kept.world[1], mixed.world[1])
+    assert not np.allclose(*(np.hstack([each.world[1], each.scene[1]]) for each in (kept, mixed)))
     for old, result, new in zip(kept, mixed, fresh, strict=True):
         assert np.array_equal(result[[0, 2]], old[[0, 2]])
         np.testing.assert_allclose(result[1], new[1], atol=0.02)

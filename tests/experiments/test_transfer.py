@@ -10,16 +10,21 @@ from forecaster_agent.experiments.run_folder import RunFolder
 from . import tiny
 
 SOURCE = tiny.FIXTURES / "maze_agent.zip"
+AS_SOURCE = {"worker_state": "world", "colour_levels": 0}
 
 
-@pytest.fixture(scope="module")
-def marked():
-    """A saved agent in which every float is 7, so that what is copied shows."""
-    model, stream = Forecaster.load(SOURCE), io.BytesIO()
+def mark(model):
+    """`model` saved with 7 for every number, so that what is copied shows."""
+    stream = io.BytesIO()
     for weight in model.agent.weights().values():
         weight.fill_(7)
     model.save(stream)
     return stream
+
+
+@pytest.fixture(scope="module")
+def marked():
+    return mark(student())
 
 
 def student(**changes):
@@ -32,9 +37,15 @@ def copied(model, prefix):
     return {bool((weight == 7).all()) for name, weight in weights if name.startswith(prefix)}
 
 
-def test_a_part_brings_what_it_depends_on_and_no_more(marked):
+def test_a_worker_that_reads_the_sensors_needs_no_world_model(marked):
     model = student()
-    report = model.transfer_from(marked, ["worker"])
+    assert model.transfer_from(marked, ["worker"]).copied == ["goal_autoencoder", "worker"]
+    assert copied(model, "worker.") == copied(model, "goal_space.") == {True}
+
+
+def test_a_part_brings_what_it_depends_on_and_no_more():
+    model = student(**AS_SOURCE)
+    report = model.transfer_from(mark(Forecaster.load(SOURCE)), ["worker"])
     assert report.copied == ["world_model", "goal_autoencoder", "worker"]
     assert report.fresh[:2] == ["manager", "abstract_model"]
     for part in ("worker.", "world_model.rssm.", "goal_autoencoder.", "goal_space."):
@@ -53,7 +64,7 @@ def test_beliefs_about_the_old_task_stay_behind(marked):
     model = student()
     model.transfer_from(marked)
     assert copied(model, "manager.actor.") == copied(model, "abstract_model.rssm.") == {True}
-    for belief in ("world_model.outcome.", "abstract_model.outcome.", "manager.critic."):
+    for belief in ("places.colours.", "abstract_model.outcome.", "manager.critic."):
         assert copied(model, belief) == {False}
     assert copied(model, "places.known") == copied(model, "places.typical.") == {False}
 
@@ -64,11 +75,12 @@ def test_beliefs_about_the_old_task_stay_behind(marked):
         ({}, ["wroker"], "Did you mean 'worker'"),
         ({}, [], "no part"),
         ({"action_repeat": 3}, ["worker"], "action_repeat=2 and this agent 3"),
+        ({"worker_state": "sensors"}, ["worker"], "worker_state='world' and this agent 'sensors'"),
         ({"units": 16}, ["worker"], "maze_agent.zip.*shape"),
     ],
 )
 def test_a_transfer_that_does_not_fit_changes_nothing(changes, parts, message):
-    model = student(**changes)
+    model = student(**AS_SOURCE | changes)
     before = model.get_parameters()["policy"]
     with pytest.raises(ValueError, match=message):
         model.transfer_from(SOURCE, parts)
@@ -86,6 +98,7 @@ def test_director_has_no_abstract_model_to_take():
 def test_a_run_records_its_source_and_resumes_without_it(tmp_path, capsys):
     source, out = shutil.copy(SOURCE, tmp_path / "source.zip"), tmp_path / "run"
     transfer = {"transfer_from": str(source), "parts": ["worker"]}
+    transfer["settings"] = tiny.MOTION | AS_SOURCE
     tiny.train(tiny.MAZE, out, steps=10, **transfer)
     assert f"Copied from {source} ({tiny.MAZE.steps} steps)" in capsys.readouterr().out
     source.unlink()
