@@ -8,7 +8,7 @@ READY := $(VENV)/.installed
 # dm_control needs labmaze, which has no wheels past Python 3.12.
 EXTRAS ?= $(shell $(PYTHON) -c 'import sys; print("dev,twin" if sys.version_info < (3, 13) else "dev")')
 
-.PHONY: test train lint benchmark install
+.PHONY: test train lint benchmark reproduce figures install
 
 test: $(READY)
 	$(BIN)/pytest
@@ -28,6 +28,14 @@ benchmark: $(READY)
 	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/replay.py
 	$(BIN)/python benchmarks/runs.py
+
+reproduce: $(READY)
+	$(BIN)/python benchmarks/reproduce.py
+	$(BIN)/python benchmarks/search.py
+	$(BIN)/python benchmarks/figures.py
+
+figures: $(READY)
+	$(BIN)/python benchmarks/figures.py
 
 install: $(READY)
 

@@ -2,7 +2,7 @@
 
 python benchmarks/reproduce.py [PATTERN ...]
 
-A pattern such as 'main/*-S-*/forecaster/*' picks runs by the folder of their logs. The same
+A pattern such as 'single-task/*-S-*' picks runs by the folder of their logs. The same
 command resumes. `figures.py` then draws the page.
 """
 
@@ -10,7 +10,7 @@ import argparse
 import dataclasses
 import fnmatch
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from forecaster_envs import random_maze
 LOGS = Path(__file__).parents[1] / "docs" / "results"
 SEEDS = (31, 32, 33, 34, 35)
 """None of them was used for tuning."""
+FIRST, LAST = SEEDS[:3], SEEDS[-3:]
 RANDOM_MAZES = (101, 107)
 """The generator's first two seeds from 100 up whose path, at 9 x 13 cells, is as long as M's."""
 EPISODES = 32
@@ -39,9 +40,9 @@ Runs = Iterator[tuple[str, RunSpec]]
 """The folder of each, and what it is."""
 
 
-def runs(maze: str, method: str, steps: int, seeds: int = 5) -> Runs:
+def runs(maze: str, method: str, steps: int, seeds: Sequence[int] = SEEDS) -> Runs:
     env, (agent, settings) = f"EgoAntMaze-{maze}-v0", METHODS[method]
-    for seed in SEEDS[:seeds]:
+    for seed in seeds:
         spec = RunSpec(env, agent, seed, steps, settings=settings | {"threads": 1})
         yield f"{env}/{method}/seed{seed}", spec
 
@@ -62,21 +63,22 @@ def transfers(out: Path, steps: int) -> Runs:
 def stages(out: Path) -> dict[str, list[tuple[str, RunSpec]]]:
     """In the order in which they run. A later stage continues the runs that an earlier one has."""
     return {
-        "early": [
-            *runs("S", "forecaster", 400_000),
-            *runs("M", "forecaster", 700_000),
-            *runs("M", "no-search", 700_000),
-        ],
-        "main": [
+        "300k": [*runs("M", "forecaster", 300_000, LAST), *runs("M", "no-search", 300_000, LAST)],
+        "400k": [*runs("M", "forecaster", 400_000, LAST), *runs("M", "no-search", 400_000, LAST)],
+        "single-task": [
             run
-            for maze in "SM"
-            for method, seeds in zip(METHODS, (5, 5, 3, 3), strict=True)
-            for run in runs(maze, method, 1_000_000, seeds)
+            for maze, steps in (("S", 400_000), ("M", 700_000))
+            for method, seeds in zip(METHODS, (SEEDS, SEEDS, FIRST, FIRST), strict=True)
+            for run in runs(maze, method, steps, seeds)
         ],
-        "larger": [*runs("L", "forecaster", 1_500_000, 3), *runs("XL", "forecaster", 3_000_000, 3)],
+        "million": [*runs("S", "forecaster", 1_000_000), *runs("M", "forecaster", 1_000_000)],
+        "transfer": [*transfers(out, 288_000)],
+        "larger": [
+            *runs("L", "forecaster", 1_500_000, FIRST),
+            *runs("XL", "forecaster", 3_000_000, FIRST),
+        ],
         "random": [*random_mazes()],
-        "transfer": [*transfers(out, 400_000)],
-        "longer": [*runs("M", "forecaster", 3_000_000, 1)],
+        "longer": [*runs("M", "forecaster", 3_000_000, SEEDS[:1])],
     }
 
 

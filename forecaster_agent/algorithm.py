@@ -24,6 +24,7 @@ from forecaster_agent.hardware import best_precision, choose_device, seeded, tor
 from forecaster_agent.hierarchy.agent import Agent
 from forecaster_agent.hierarchy.policy import Policy, PolicyState, Thought
 from forecaster_agent.nn.noise import MODE, Noise
+from forecaster_agent.pretrained import pretrained_file
 from forecaster_agent.spaces import ActionWriter, ObservationReader, Shapes
 from forecaster_agent.training.trainer import Trainer
 from forecaster_agent.transfer import Transfer, transfer
@@ -299,6 +300,11 @@ class Forecaster(BaseAlgorithm):
         if env is not None:
             model.set_env(env)
         return model
+
+    @staticmethod
+    def pretrained(env_id: str, **options: Any) -> "Forecaster":
+        """The trained agent that comes with the package. `options` are those of `load`."""
+        return Forecaster.load(pretrained_file(env_id), **options)
 
     def get_parameters(self) -> dict[str, dict[str, torch.Tensor]]:
         self._settle()

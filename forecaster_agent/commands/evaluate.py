@@ -10,10 +10,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    layout = options.maze_text(args.layout)
+    player = options.player(args)
 
     from forecaster_agent.experiments.evaluation import evaluate
-    from forecaster_agent.experiments.loading import load_player
 
-    player = load_player(args.agent, args.env, layout, args.device)
     print(evaluate(player, args.episodes, args.seed, not args.stochastic))

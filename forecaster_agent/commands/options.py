@@ -5,13 +5,17 @@ import contextlib
 import math
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from forecaster_agent.config import Config
 from forecaster_agent.experiments.run_folder import RunSpec
 from forecaster_agent.files import read_text, reading
 from forecaster_agent.presets import PRESETS
+from forecaster_agent.pretrained import pretrained_file
 from forecaster_envs import load_layout
+
+if TYPE_CHECKING:
+    from forecaster_agent.experiments.loading import Player
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _DEFAULT_PARTS = ("abstract_model", "manager", "worker")
@@ -78,13 +82,27 @@ def run_spec(args: argparse.Namespace, env: str, agent: str, seed: int) -> RunSp
 
 def add_playing_options(parser: argparse.ArgumentParser, episodes: int) -> None:
     add = parser.add_argument
-    add("agent", type=Path, metavar="AGENT", help="a run folder or a saved agent")
+    one = parser.add_mutually_exclusive_group(required=True).add_argument
+    one("agent", nargs="?", type=Path, metavar="AGENT", help="a run folder or a saved agent")
+    one("--pretrained", metavar="ID", help="the included agent for EgoAntMaze-{S,M,L}-v0")
     add("--env", help="an environment id (default: the run's)")
     add("--layout", type=Path, metavar="FILE", help="play in this maze")
     add("--episodes", type=number(1), default=episodes, help="default: %(default)s")
     add("--seed", type=number(0), default=0, help="of the episodes (default: %(default)s)")
     add("--stochastic", action="store_true", help="draw goals and actions, as in training")
     add_device(parser)
+
+
+def player(args: argparse.Namespace) -> "Player":
+    """The agent and the environment that the playing options name."""
+    layout = maze_text(args.layout)  # Before the slow import, so that a bad maze fails at once.
+
+    from forecaster_agent.experiments.loading import load_player
+
+    if args.agent:
+        return load_player(args.agent, args.env, layout, args.device)
+    env = args.env or (None if layout else args.pretrained)
+    return load_player(pretrained_file(args.pretrained), env, layout, args.device)
 
 
 def maze_text(file: Path | None) -> str | None:

@@ -16,13 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    layout = options.maze_text(args.layout)
+    player = options.player(args)
 
     from forecaster_agent.environments import make_env
-    from forecaster_agent.experiments.loading import load_player
     from forecaster_agent.experiments.video import record_video
 
-    player = load_player(args.agent, args.env, layout, args.device)
     player.model.set_random_seed(args.seed)
     with make_env(player.env, render_mode="rgb_array", **player.env_options) as env:
         path = record_video(

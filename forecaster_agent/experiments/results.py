@@ -27,6 +27,7 @@ _GRID_POINTS = 200
 @dataclasses.dataclass(frozen=True)
 class Run:
     name: str
+    folder: RunFolder
     spec: RunSpec
     chosen: dict[str, Any]
     """What the user set, other than agent, environment and seed."""
@@ -133,7 +134,7 @@ def _read_run(folder: RunFolder, name: Path) -> Run:
         for settings in (chosen, record.config | choices)
     )
     evaluation = folder.read_evaluation(int(rows[-1][STEP])) if rows else None
-    return Run(name.as_posix(), spec, chosen, resolved, rows, evaluation)
+    return Run(name.as_posix(), folder, spec, chosen, resolved, rows, evaluation)
 
 
 def _label(run: Run, others: list[Run]) -> str:

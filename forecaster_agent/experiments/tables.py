@@ -43,7 +43,7 @@ def write_tables(methods: list[Method], threshold: float, out: Path) -> str:
     names["steps_to_threshold"] = f"Steps to return {threshold:g}"
     shown = [name for name in names if any(row[name] is not None for row in summaries)]
     parts = [
-        _markdown_table(
+        markdown_table(
             ["Task", "Method", "Seeds", "Steps", *(names[name] for name in shown)],
             [
                 [row["task"], row["method"], str(row["seeds"]), f"{row['steps']:,}"]
@@ -59,7 +59,7 @@ def write_tables(methods: list[Method], threshold: float, out: Path) -> str:
         if a.task == b.task
     ]
     if verdicts:
-        parts.append(_markdown_table(["Task", "A", "B", *(names[n] for n in compared)], verdicts))
+        parts.append(markdown_table(["Task", "A", "B", *(names[n] for n in compared)], verdicts))
     if incomplete := [run for method in methods for run in method.runs if not run.complete]:
         listed = (f"- {_escape(r.name)}: {r.steps:,} of {r.spec.steps:,} steps" for r in incomplete)
         parts += ["Incomplete, and left out above:", "\n".join(listed)]
@@ -126,7 +126,7 @@ def _cell(row: dict, name: str) -> str:
     return show(mean) + ("" if None in bounds else f" ({' to '.join(map(show, bounds))})")
 
 
-def _markdown_table(header: list[str], rows: list[list[str]]) -> str:
+def markdown_table(header: list[str], rows: list[list[str]]) -> str:
     cells = [[_escape(cell) for cell in row] for row in (header, *rows)]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])

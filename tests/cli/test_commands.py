@@ -58,3 +58,11 @@ def test_settings_as_people_type_them(text, tmp_path):
     (tmp_path / "settings").write_bytes(text.encode())
     expected = {"units": 8, "search": False, "activation": "elu", "kl_target": None}
     assert read_settings(tmp_path / "settings") == expected | {"model_rate": 0.001}
+
+
+def test_an_included_agent_is_filmed_in_its_own_maze(tmp_path, capsys):
+    command = ["video", "--out", f"{tmp_path}/a.gif", "--steps", "4", "--width", "160"]
+    assert main([*command, "--pretrained", "EgoAntMaze-M-v0"]) == 0
+    assert (tmp_path / "a.gif").read_bytes()[:3] == b"GIF"
+    assert main([*command, "--pretrained", "../M"]) != 0
+    assert "Choose from: EgoAntMaze-L-v0, EgoAntMaze-M-v0" in capsys.readouterr().err

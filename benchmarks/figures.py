@@ -1,0 +1,93 @@
+"""Redraw the curves and the tables of docs/results.md from the logs in docs/results/."""
+
+import json
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from reproduce import LOGS
+
+from forecaster_agent.experiments import curves, tables
+from forecaster_agent.experiments.results import Method, Run, load_methods
+
+PAGE = LOGS.with_suffix(".md")
+THRESHOLD = 1600
+MILESTONES = [
+    curves.Mark(f"EgoAntMaze-{maze}-v0", steps, value, "Director, read from its paper's figures")
+    for maze, steps, value in (
+        ("S", 2.1e6, 1600), ("M", 4.5e6, 1600), ("L", 3.6e6, 1550), ("XL", 7e6, 1500)
+    )
+]  # fmt: skip
+
+
+def methods(*stages: str) -> list[Method]:
+    return load_methods([LOGS / stage for stage in stages])
+
+
+def episodes(run: Run) -> dict[str, list[float]]:
+    content: dict[str, list[float]] = json.loads((run.folder.evaluation).read_text("utf-8"))
+    return content
+
+
+def seed_table(*stages: str) -> str:
+    """Every run's own evaluation."""
+    found = [method for stage in stages for method in methods(stage)]
+    rows = []
+    for method in found:
+        results = [episodes(run) for run in method.runs]
+        fallen = sum(
+            down and not reached
+            for result in results
+            for down, reached in zip(result["upside_down"], result["successes"], strict=True)
+        )
+        rows.append([
+            method.task, method.runs[0].folder.path.parent.name, f"{method.steps:,}",
+            ", ".join(str(run.spec.seed) for run in method.runs),
+            ", ".join(f"{np.mean(result['returns']):.0f}" for result in results),
+            ", ".join(str(sum(result["successes"])) for result in results),
+            f"{fallen} of {sum(len(result['returns']) for result in results)}",
+        ])  # fmt: skip
+    rows.sort(key=lambda row: [method.task for method in found].index(row[0]))
+    header = ["Task", "Method", "Steps", "Seeds", "Returns", "Successes of 32", "Fallen"]
+    return tables.markdown_table(header, rows)
+
+
+def search_table() -> str:
+    rows = [
+        [f"{row[key]:.0f}" for key in ("branches", "depth", "M", "L")]
+        + [f"{row['milliseconds']:.1f}"]
+        for row in json.loads((LOGS / "search.json").read_text("utf-8"))
+    ]
+    header = ["Branches", "Depth", "Return on M", "Return on L", "Milliseconds a decision"]
+    return tables.markdown_table(header, rows)
+
+
+def comparison(*stages: str) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        return tables.write_tables(methods(*stages), THRESHOLD, Path(folder)).strip()
+
+
+TABLES = {"seeds": seed_table, "search": search_table, "comparison": comparison}
+
+
+def filled(page: str) -> str:
+    """`page` with a fresh table between each `<!-- name stage ... -->` and its `<!-- end -->`."""
+
+    def fill(match: re.Match[str]) -> str:
+        name, *stages = match[1].split()
+        return f"<!-- {match[1]} -->\n{TABLES[name](*stages)}\n<!-- end -->"  # type: ignore[operator]
+
+    return re.sub(r"<!-- (.*?) -->\n.*?<!-- end -->", fill, page, flags=re.DOTALL)
+
+
+def main() -> None:
+    PAGE.write_text(filled(PAGE.read_text("utf-8")), encoding="utf-8")
+    with tempfile.TemporaryDirectory() as folder:
+        curves.write_curves(methods("main", "larger"), MILESTONES, Path(folder))
+        shutil.copyfile(Path(folder, "curves_steps.png"), LOGS.parent / "images" / "curves.png")
+
+
+if __name__ == "__main__":
+    main()
