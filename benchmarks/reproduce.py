@@ -21,7 +21,7 @@ from forecaster_envs import random_maze
 LOGS = Path(__file__).parents[1] / "docs" / "results"
 SEEDS = (31, 32, 33, 34, 35)
 """None of them was used for tuning."""
-FIRST, LAST = SEEDS[:3], SEEDS[-3:]
+FIRST = SEEDS[:3]
 RANDOM_MAZES = (101, 107)
 """The generator's first two seeds from 100 up whose path, at 9 x 13 cells, is as long as M's."""
 EPISODES = 32
@@ -63,8 +63,8 @@ def transfers(out: Path, steps: int) -> Runs:
 def stages(out: Path) -> dict[str, list[tuple[str, RunSpec]]]:
     """In the order in which they run. A later stage continues the runs that an earlier one has."""
     return {
-        "300k": [*runs("M", "forecaster", 300_000, LAST), *runs("M", "no-search", 300_000, LAST)],
-        "400k": [*runs("M", "forecaster", 400_000, LAST), *runs("M", "no-search", 400_000, LAST)],
+        "300k": [*runs("M", "forecaster", 300_000), *runs("M", "no-search", 300_000)],
+        "400k": [*runs("M", "forecaster", 400_000), *runs("M", "no-search", 400_000)],
         "single-task": [
             run
             for maze, steps in (("S", 400_000), ("M", 700_000))
