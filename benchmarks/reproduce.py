@@ -48,7 +48,7 @@ def runs(maze: str, method: str, steps: int, seeds: Sequence[int] = SEEDS) -> Ru
 
 
 def random_mazes() -> Runs:
-    for number, (_, spec) in zip(RANDOM_MAZES, runs("M", "forecaster", 1_000_000), strict=False):
+    for number, (_, spec) in zip(RANDOM_MAZES, runs("M", "forecaster", 700_000), strict=False):
         own = dataclasses.replace(spec, env=CUSTOM_MAZE, layout=random_maze(9, 13, number))
         yield f"random-{number}/forecaster/seed{spec.seed}", own
 

@@ -48,6 +48,7 @@ class Steps(NamedTuple):
 
 class SensorWorker(Learner):
     discount: Tensor
+    rounds: Tensor
 
     def __init__(self, config: Config, shapes: Shapes, goal_size: int) -> None:
         super().__init__(config)
@@ -91,8 +92,8 @@ class SensorWorker(Learner):
             if i % _ACTOR_EVERY:
                 entropy = self._improve(before[i], steps.goal[i], noise)
         with torch.no_grad():
-            weights = (list(network.parameters()) for network in (self.target, self.critic))
-            torch._foreach_lerp_(*weights, _TARGET_SHARE)
+            for slow, fast in zip(self.target.parameters(), self.critic.parameters(), strict=True):
+                slow.lerp_(fast, _TARGET_SHARE)
         return {"worker/critic_error": error.detach(), "worker/entropy": entropy}
 
     @property

@@ -28,7 +28,7 @@ class Averaging:
         rate = max(1 / self.average.config.averaged_updates, _WARM_UP / (_WARM_UP + updates - 1))
         for ours, theirs in zip(self.average.optimizers(), self.learner.optimizers(), strict=True):
             ours.approach(theirs, rate)
-        torch._foreach_copy_(*self._statistics)
+        torch._foreach_copy_(self._statistics[0], self._statistics[1])
 
 
 def _untrained(agent: Agent) -> list[torch.Tensor]:

@@ -59,10 +59,10 @@ def test_a_whole_update_has_the_same_gradients(env, monkeypatch):
     def gradients():
         model = Forecaster("pixels", env, seed=0, verbose=0, precision="float32", random_steps=1e6)
         trainer, found = model.learn(10_000).trainer, {}
-        model.agent.goal_space.discovering = lambda: False
-        for optimizer in model.agent.optimizers():
+        trainer.agent.goal_space.discovering = lambda: False
+        for optimizer in trainer.agent.optimizers():
             optimizer.apply = lambda g, name=optimizer.name: found.update({name: g.clone()})
-        trainer.policies.update(*trainer.models.update(1))
+        trainer.policies.update(trainer.models.update(1), 1)
         return found
 
     ours = gradients()
