@@ -85,7 +85,11 @@ def filled(page: str) -> str:
 def main() -> None:
     PAGE.write_text(filled(PAGE.read_text("utf-8")), encoding="utf-8")
     with tempfile.TemporaryDirectory() as folder:
-        curves.write_curves(methods("million", "larger", "single-task/EgoAntMaze-M-v0/no-search"), MILESTONES, Path(folder))
+        curves.write_curves(
+            methods("million", "larger", "single-task/EgoAntMaze-M-v0/no-search"),
+            MILESTONES,
+            Path(folder),
+        )
         shutil.copyfile(Path(folder, "curves_steps.png"), LOGS.parent / "images" / "curves.png")
 
 
