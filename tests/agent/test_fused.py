@@ -62,7 +62,7 @@ def test_a_whole_update_has_the_same_gradients(env, monkeypatch):
         trainer.agent.goal_space.discovering = lambda: False
         for optimizer in trainer.agent.optimizers():
             optimizer.apply = lambda g, name=optimizer.name: found.update({name: g.clone()})
-        trainer.policies.update(trainer.models.update(1), 1)
+        trainer.policies.update(trainer.models.update(rounds=2), rounds=1)
         return found
 
     ours = gradients()
