@@ -5,12 +5,10 @@ import math
 from typing import Any, Literal
 
 import numpy as np
-import torch
 from gymnasium import spaces
-from torch.nn import functional as F
 
 from forecaster_agent.config import Config
-from forecaster_agent.palette import palette_size, palettes
+from forecaster_agent.pixels import palette_size, palettes, thumbnails
 
 Observation = np.ndarray | dict[str, np.ndarray]
 
@@ -122,14 +120,14 @@ class ObservationReader:
                 span = np.maximum(space.high.astype(np.float32) - space.low, 1e-9)
                 pixels = ((_finite(pixels, key) - space.low) / span).clip(0, 1) * 255
                 pixels = pixels.round().astype(np.uint8)
-            planes = torch.from_numpy(pixels.astype(np.uint8, copy=False))
+            planes = pixels.astype(np.uint8, copy=False)
             layout = image_layout(space)
             if layout != "CHW":
-                planes = planes[:, None] if layout == "HW" else planes.permute(0, 3, 1, 2)
+                planes = planes[:, None] if layout == "HW" else planes.transpose(0, 3, 1, 2)
             images.append(planes)
-        parts = [_resize(planes, config.image_size).flatten(1).numpy() for planes in images]
+        parts = [thumbnails(planes, config.image_size) for planes in images]
         if images and config.colour_levels:
-            parts.append(palettes(images[0].numpy(), config.colour_levels))
+            parts.append(palettes(images[0], config.colour_levels))
         return np.concatenate([np.empty((len(rows), 0), np.uint8), *parts], 1)
 
 
@@ -158,13 +156,6 @@ class ActionWriter:
         share = (action.reshape(len(action), *space.shape) + 1) / 2
         scaled = space.low * (1 - share) + space.high * share
         return np.asarray(np.minimum(np.maximum(scaled, space.low), space.high), space.dtype)
-
-
-def _resize(planes: torch.Tensor, size: int) -> torch.Tensor:
-    """Bytes [N, C, H, W] to [N, C, size, size], each new pixel the mean of those it covers."""
-    if planes.shape[-2:] == (size, size):
-        return planes
-    return F.adaptive_avg_pool2d(planes.float(), size).round_().to(torch.uint8)
 
 
 def _match_channel_axis(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -83,14 +83,16 @@ class SensorWorker(Learner):
         progress = (steps.motion * steps.goal).sum(-1, keepdim=True)
         earned = torch.cat([steps.motion, progress], -1) / self._unit
         carried = self.discount * steps.alive[..., None]
-        for i in range(STEPS_PER_ROUND):
+        taken = torch.cat([before, steps.action.to(self.dtype)], -1)
+        for i in range(0, STEPS_PER_ROUND, _ACTOR_EVERY):
+            some = slice(i, i + _ACTOR_EVERY)
             with torch.no_grad():
-                following = SquashedGaussian(self.actor(after[i])).sample(noise)
-                target = earned[i] + carried[i] * self.target(after[i], following)
-            error = (self.critic(before[i], steps.action[i]) - target).square().sum(-1).mean()
-            self.critic_optimizer.minimize(error)
-            if i % _ACTOR_EVERY:
-                entropy = self._improve(before[i], steps.goal[i], noise)
+                following = SquashedGaussian(self.actor(after[some])).sample(noise)
+                targets = earned[some] + carried[some] * self.target(after[some], following)
+            for inputs, target in zip(taken[some], targets, strict=True):
+                error = (self.critic(inputs) - target).square().sum(-1).mean()
+                self.critic_optimizer.minimize(error)
+            entropy = self._improve(before[some][-1], steps.goal[some][-1], noise)
         with torch.no_grad():
             for slow, fast in zip(self.target.parameters(), self.critic.parameters(), strict=True):
                 slow.lerp_(fast, _TARGET_SHARE)

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from forecaster_agent.nn.kernels import GATES, finish_rows, finish_rows_backward
 from forecaster_agent.nn.memory import KINDS
-from forecaster_agent.nn.products import linear, linear_backward
+from forecaster_agent.nn.products import linear, linear_backward, weight_gradient
 
 
 class Layer(NamedTuple):
@@ -45,7 +45,7 @@ class Ledger:
         _LEDGER.reset(self._token)
         for layer, uses in self.uses.items():
             x, d_products = uses[0] if len(uses) == 1 else map(torch.cat, zip(*uses, strict=True))
-            self.gradients[layer.weight].copy_(torch.mm(d_products.t(), x))
+            weight_gradient(d_products, x, self.gradients[layer.weight])
             if layer.gain is None:
                 self.gradients[layer.bias].copy_(d_products.sum(0))
 

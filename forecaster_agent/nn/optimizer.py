@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adamw import adamw
 
 from forecaster_agent.nn.fused import Ledger
 
@@ -72,10 +71,12 @@ class Optimizer:
         if norm > self.clip:
             gradient *= self.clip / norm
         state = self.state
-        adamw(
+        state["steps"] += 1
+        # What `torch.optim.AdamW` calls, after sorting its tensors for as long as this takes.
+        torch._fused_adamw_(
             [self._exact], [gradient], [state["mean"]], [state["square"]], [], [state["steps"]],
-            fused=True, amsgrad=False, maximize=False,
             beta1=0.9, beta2=0.999, eps=1e-6, lr=self.rate, weight_decay=self.decay,
+            amsgrad=False, maximize=False,
         )  # fmt: skip
         self.publish()
 

@@ -21,12 +21,13 @@ class Averaging:
         with seeded(0, device):
             self.learner = Agent(average.config, average.shapes)
         self.learner.load_weights(average.weights())
+        self._optimizers = list(zip(average.optimizers(), self.learner.optimizers(), strict=True))
         self._statistics = [_untrained(each) for each in (average, self.learner)]
 
     def update(self, updates: int) -> None:
         """Call it once after each update, with their number."""
         rate = max(1 / self.average.config.averaged_updates, _WARM_UP / (_WARM_UP + updates - 1))
-        for ours, theirs in zip(self.average.optimizers(), self.learner.optimizers(), strict=True):
+        for ours, theirs in self._optimizers:
             ours.approach(theirs, rate)
         torch._foreach_copy_(self._statistics[0], self._statistics[1])
 

@@ -115,7 +115,9 @@ class Replay:
         return Spots(env, index.clip(self._oldest(env) + 1, self.count[env] - steps))
 
     def column(self, name: str, spots: Spots) -> Tensor:
-        values = self.columns[name][spots.env, spots.time % self.length]
+        column = self.columns[name]
+        steps = column.reshape(len(column) * self.length, *column.shape[2:])
+        values = steps.take(spots.env * self.length + spots.time % self.length, 0)
         tensor = torch.from_numpy(values).to(self.device)
         return tensor.float() if tensor.is_floating_point() else tensor
 

@@ -60,12 +60,13 @@ class Trainer:
         self.lessons = Lessons([], [], [])
         self.updates = 0
         self._average_due = False
-        self._jobs: list[Future[None]] = []
+        self._jobs: list[tuple[Future[None], Callable[[], None]]] = []
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> "Trainer":
-        if self.config.threads > 1:
-            self._pool = ThreadPoolExecutor(2, initializer=torch.set_num_threads, initargs=(1,))
+        # Never more threads than cores: one that is paused while it holds the GIL stops them all.
+        if helpers := self.config.threads - 1:
+            self._pool = ThreadPoolExecutor(helpers, "learner", torch.set_num_threads, (1,))
         return self
 
     def __exit__(self, *_: Any) -> None:
@@ -80,6 +81,7 @@ class Trainer:
         transition = self.collector.step()
         steps = self.collector.steps
         for _ in range(steps // config.update_every - before // config.update_every):
+            self._take_over()
             self.settle()
             if steps >= config.random_steps and self.models.ready():
                 self.freeze()
@@ -91,8 +93,8 @@ class Trainer:
     def settle(self) -> None:
         """Finish the running update and fill replay. Calling it more often changes nothing."""
         while self._jobs:
-            self._jobs[-1].exception()  # Wait first, so that an interrupt loses no job.
-            self._jobs.pop().result()
+            self._jobs[-1][0].exception()  # Wait first, so that an interrupt loses no job.
+            self._jobs.pop()[0].result()
         if self.averaging and self._average_due:
             self._average_due = False
             self.averaging.update(self.updates)
@@ -121,13 +123,18 @@ class Trainer:
         def learn_models() -> None:
             self.lessons = self.models.update(rounds)
 
+        self._run(lambda: self.policies.update(lessons, rounds))  # The longer one first.
         self._run(learn_models)
-        self._run(lambda: self.policies.update(lessons, rounds))
         self.updates += 1
         self._average_due = True
 
     def _run(self, job: Callable[[], None]) -> None:
         if self._pool:
-            self._jobs.append(self._pool.submit(job))
+            self._jobs.append((self._pool.submit(job), job))
         else:
             job()
+
+    def _take_over(self) -> None:
+        """Instead of waiting, do the job that no other thread has begun."""
+        if len(self._jobs) > 1 and self._jobs[-1][0].cancel():
+            self._jobs.pop()[1]()

@@ -1,4 +1,4 @@
-"""Palettes, and the novelty that is read from them."""
+"""Thumbnails, palettes, and the novelty that is read from them."""
 
 import math
 
@@ -8,7 +8,14 @@ import torch
 
 from forecaster_agent.models.colours import Colours
 from forecaster_agent.nn.running import Standardizer
-from forecaster_agent.palette import palettes
+from forecaster_agent.pixels import palettes, thumbnails
+
+
+@pytest.mark.parametrize("shape", [(3, 64, 64), (1, 84, 84), (4, 21, 13), (2, 5, 3), (3, 8, 8)])
+def test_thumbnails_are_adaptive_pooling(shape):
+    planes = np.random.default_rng(0).integers(256, size=(3, *shape), dtype=np.uint8)
+    means = torch.nn.functional.adaptive_avg_pool2d(torch.from_numpy(planes).double(), 8)
+    assert np.abs(thumbnails(planes, 8) - means.flatten(1).numpy()).max() < 0.500001
 
 
 def test_a_palette_holds_the_root_of_each_colours_share_of_each_half():

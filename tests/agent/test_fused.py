@@ -73,8 +73,8 @@ def test_a_whole_update_has_the_same_gradients(env, monkeypatch):
         assert (ours[name] - wanted).norm() <= 0.01 * wanted.norm(), name
 
 
-@pytest.mark.parametrize("rows", [0, 1, 6, 13])
-@pytest.mark.parametrize(("inputs", "outputs"), [(1, 1), (2, 64), (35, 65), (192, 131)])
+@pytest.mark.parametrize("rows", [0, 1, 6, 13, 14])
+@pytest.mark.parametrize(("inputs", "outputs"), [(1, 1), (2, 64), (35, 65), (17, 16), (192, 131)])
 def test_small_products_are_exact_on_whole_numbers(rows, inputs, outputs):
     noise = Noise(0)
     shapes = [(rows, inputs), (outputs, inputs), (rows, outputs), (outputs,)]
@@ -83,6 +83,8 @@ def test_small_products_are_exact_on_whole_numbers(rows, inputs, outputs):
     for plus, wanted in [(None, product), (bias, product + bias), (d_y, product + d_y)]:
         assert torch.equal(products.linear(x, weight, plus).float(), wanted)
     assert torch.equal(products.linear_backward(d_y, weight).float(), d_y.float() @ weight.float())
+    products.weight_gradient(d_y, x, gradient := torch.full(weight.shape, torch.nan))
+    assert torch.equal(gradient, d_y.float().T @ x.float())
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
