@@ -10,8 +10,11 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# NumPy's error model has no zero-division checks, which would stop loops from vectorising.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
+
+def _options(reorder_sums: bool) -> dict[str, Any]:
+    liberties = {"contract", "nsz", "reassoc"} if reorder_sums else {"contract", "nsz"}
+    # NumPy's error model has no zero-division checks, which would stop loops from vectorising.
+    return {"nogil": True, "error_model": "numpy", "fastmath": liberties}
 
 
 @functools.cache
@@ -21,7 +24,7 @@ def _checksum(folder: Path) -> int:
 
 def jit(function: Function, reorder_sums: bool = False) -> Function:
     """Compile on first call, without the GIL, and cache the result where a folder is writable."""
-    options = _OPTIONS | {"fastmath": {"contract", "nsz", "reassoc"}} if reorder_sums else _OPTIONS
+    options = _options(reorder_sums)
     # Numba names its cache after the function, and misses edits to callees in other files.
     function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
     try:
@@ -31,6 +34,6 @@ def jit(function: Function, reorder_sums: bool = False) -> Function:
     return cast(Function, compiled)
 
 
-def inline(function: Function) -> Function:
+def inline(function: Function, reorder_sums: bool = False) -> Function:
     """Compile a helper into each `jit` function that calls it, so that their loops vectorise."""
-    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(forceinline=True, **_options(reorder_sums))(function))

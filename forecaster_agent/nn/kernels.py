@@ -165,7 +165,9 @@ def _floats(address: int, kind: Any, size: int) -> np.ndarray:
     return floats
 
 
-@_kernel
+# Left as a call, it would have two copies that sum in different orders: one for the process that
+# compiles it, and one in the cache.
+@partial(inline, reorder_sums=True)
 def _moments(address: int, kind: Any, rows: int, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's mean, and one over its spread."""
     means, scales = np.empty(rows, F), np.empty(rows, F)

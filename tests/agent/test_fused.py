@@ -1,6 +1,9 @@
 """The compiled CPU layers against PyTorch's own operations, which are what a GPU runs."""
 
 import copy
+import os
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -71,6 +74,25 @@ def test_a_whole_update_has_the_same_gradients(env, monkeypatch):
     assert len(ours) >= 7
     for name, wanted in theirs.items():
         assert (ours[name] - wanted).norm() <= 0.01 * wanted.norm(), name
+
+
+HASH_OF_A_STEP = """
+import zlib, torch
+from forecaster_agent.nn.layers import MLP
+from forecaster_agent.nn.optimizer import Optimizer
+torch.manual_seed(0)
+network = MLP(100, 7, 192, 2, "silu")
+optimizer = Optimizer("test", network.parameters(), 0.1, torch.float32)
+print(zlib.crc32(optimizer.gradient(network(torch.randn(256, 100)).square().sum()).numpy()))
+"""
+
+
+def test_the_process_that_compiles_computes_what_later_ones_do(tmp_path):
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-c", HASH_OF_A_STEP]
+    first, later = (subprocess.check_output(command, env=env) for _ in range(2))
+    assert list(tmp_path.rglob("*.nbc"))
+    assert int(first) == int(later)
 
 
 @pytest.mark.parametrize("rows", [0, 1, 6, 13, 14])

@@ -115,7 +115,27 @@ def test_only_the_seed_decides_the_result():
     state = torch.get_rng_state(), np.random.get_state()[1].copy()  # noqa: NPY002
     alone = train(threads=1)
     assert alone.agent.worker.updates > 5
-    assert same_weights(alone, train(threads=2))
+    assert all(same_weights(alone, train(threads=count)) for count in (2, 3))
     assert not same_weights(alone, train(seed=1))
     assert torch.equal(state[0], torch.get_rng_state())
     assert np.array_equal(state[1], np.random.get_state()[1])  # noqa: NPY002
+
+
+def test_the_collecting_thread_takes_over_the_job_that_nobody_has_begun():
+    model = tiny("CartPole-v1", threads=2)
+    trainer, taken = model.prepare_trainer(), threading.Semaphore(0)
+    learn_models, learn_policies = trainer.models.update, trainer.policies.update
+    threads = []
+
+    def models(*arguments):
+        threads.append(threading.current_thread())
+        taken.release()
+        return learn_models(*arguments)
+
+    def slow_policies(*arguments):
+        taken.acquire(timeout=1)  # The last update has no step after it.
+        learn_policies(*arguments)
+
+    trainer.models.update, trainer.policies.update = models, slow_policies
+    assert same_weights(model.learn(100), tiny("CartPole-v1", threads=1).learn(100))
+    assert threads.count(threading.current_thread()) > 1
