@@ -31,6 +31,7 @@ benchmark: $(READY)
 
 reproduce: $(READY)
 	$(BIN)/python benchmarks/reproduce.py
+	$(BIN)/python benchmarks/milestones.py
 	$(BIN)/python benchmarks/search.py
 	$(BIN)/python benchmarks/figures.py
 

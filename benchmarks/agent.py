@@ -64,7 +64,7 @@ def acting_rate(model: Forecaster, steps: int = 3000) -> float:
             action, state = model.predict(observation, state)
             observation = env.step(action)[0]
 
-    return steps / seconds(play)
+    return steps / seconds(play, 2)  # The first may compile.
 
 
 def main() -> None:
@@ -76,7 +76,7 @@ def main() -> None:
     print(f"learn: {default:,.0f} steps a second; eager float32 on one thread: {baseline:,.0f}")
     print(f"one core's matrix products: {peak_rate(model.agent.worker.dtype) / 1e9:.0f} GFLOP/s")
     report("learn, times eager float32", default / baseline, at_least=2.5)
-    report("fast update, share of peak", share_of_peak(model, updates_of(model, 4), 5), 0.4)
+    report("fast update, share of peak", share_of_peak(model, updates_of(model, 4), 10), 0.4)
     root = torch.zeros(1, RSSM.state_size(model.config), dtype=model.agent.worker.dtype)
     search = torch.inference_mode()(lambda: model.agent.search(root, Noise(0), branches=8, depth=4))
     report("search of 4,096 leaves, share of peak", share_of_peak(model, search, 20), 0.5)

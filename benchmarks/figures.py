@@ -1,34 +1,37 @@
 """Redraw the curves and the tables of docs/results.md from the logs in docs/results/."""
 
 import json
+import math
 import re
 import shutil
 import tempfile
 from pathlib import Path
 
+import milestones
 import numpy as np
-from reproduce import LOGS
+from reproduce import LOGS, SEEDS, THRESHOLD
 
 from forecaster_agent.experiments import curves, tables
-from forecaster_agent.experiments.results import Method, Run, load_methods
+from forecaster_agent.experiments.results import Method, load_methods
+from forecaster_agent.experiments.statistics import rank_test
 
 PAGE = LOGS.with_suffix(".md")
-THRESHOLD = 1600
-MILESTONES = [
+PUBLISHED = [
     curves.Mark(f"EgoAntMaze-{maze}-v0", steps, value, "Director, read from its paper's figures")
     for maze, steps, value in (
         ("S", 2.1e6, 1600), ("M", 4.5e6, 1600), ("L", 3.6e6, 1550), ("XL", 7e6, 1500)
     )
 ]  # fmt: skip
+CURVES = {
+    "curves": (("million", "larger"), PUBLISHED),
+    "single-task": (("single-task",), PUBLISHED[:2]),
+    "transfer": (("transfer", "single-task/EgoAntMaze-M-v0/forecaster"), []),
+}
+"""Each picture's logs and marks."""
 
 
 def methods(*stages: str) -> list[Method]:
     return load_methods([LOGS / stage for stage in stages])
-
-
-def episodes(run: Run) -> dict[str, list[float]]:
-    content: dict[str, list[float]] = json.loads(run.folder.evaluation.read_text("utf-8"))
-    return content
 
 
 def seed_table(*stages: str) -> str:
@@ -36,9 +39,9 @@ def seed_table(*stages: str) -> str:
     found = [method for stage in stages for method in methods(stage)]
     rows = []
     for method in found:
-        results = [episodes(run) for run in method.runs]
+        results = [run.evaluation or {} for run in method.runs]
         fallen = sum(
-            down and not reached
+            bool(down and not reached)
             for result in results
             for down, reached in zip(result["upside_down"], result["successes"], strict=True)
         )
@@ -46,7 +49,7 @@ def seed_table(*stages: str) -> str:
             method.task, method.runs[0].folder.path.parent.name, f"{method.steps:,}",
             ", ".join(str(run.spec.seed) for run in method.runs),
             ", ".join(f"{np.mean(result['returns']):.0f}" for result in results),
-            ", ".join(str(sum(result["successes"])) for result in results),
+            ", ".join(f"{sum(result['successes']):.0f}" for result in results),
             f"{fallen} of {sum(len(result['returns']) for result in results)}",
         ])  # fmt: skip
     rows.sort(key=lambda row: [method.task for method in found].index(row[0]))
@@ -64,12 +67,38 @@ def search_table() -> str:
     return tables.markdown_table(header, rows)
 
 
+def milestone_table() -> str:
+    """The first evaluation of each run that reached the threshold."""
+    steps = {
+        method: [_first_pass(milestones.log_file(method, seed)) for seed in SEEDS]
+        for method in milestones.METHODS
+    }
+    rows = [
+        [method, *(f"{count:,.0f}" for count in (*counts, np.median(counts)))]
+        for method, counts in steps.items()
+    ]
+    table = tables.markdown_table(["Method", *(f"Seed {seed}" for seed in SEEDS), "Median"], rows)
+    share = np.divide(*map(np.median, steps.values()))
+    chance = rank_test(*steps.values())[0]
+    return f"{table}\n\nThe median with search is {share:.0%} of that without (p = {chance:.2g})."
+
+
+def _first_pass(file: Path) -> float:
+    returns = json.loads(file.read_text("utf-8")).items()
+    return min((int(steps) for steps, value in returns if value >= THRESHOLD), default=math.inf)
+
+
 def comparison(*stages: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         return tables.write_tables(methods(*stages), THRESHOLD, Path(folder)).strip()
 
 
-TABLES = {"seeds": seed_table, "search": search_table, "comparison": comparison}
+TABLES = {
+    "seeds": seed_table,
+    "search": search_table,
+    "milestones": milestone_table,
+    "comparison": comparison,
+}
 
 
 def filled(page: str) -> str:
@@ -84,13 +113,10 @@ def filled(page: str) -> str:
 
 def main() -> None:
     PAGE.write_text(filled(PAGE.read_text("utf-8")), encoding="utf-8")
-    with tempfile.TemporaryDirectory() as folder:
-        curves.write_curves(
-            methods("million", "larger", "single-task/EgoAntMaze-M-v0/no-search"),
-            MILESTONES,
-            Path(folder),
-        )
-        shutil.copyfile(Path(folder, "curves_steps.png"), LOGS.parent / "images" / "curves.png")
+    for name, (stages, marks) in CURVES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            curves.write_curves(methods(*stages), marks, Path(folder))
+            shutil.copyfile(Path(folder, "curves_steps.png"), LOGS.parent / f"images/{name}.png")
 
 
 if __name__ == "__main__":

@@ -14,9 +14,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from forecaster_agent.experiments.jobs import Job, run_locally, usable_cores
+from forecaster_agent.experiments.jobs import Job, run_locally
 from forecaster_agent.experiments.run_folder import CUSTOM_MAZE, RunFolder, RunSpec
 from forecaster_envs import random_maze
+from forecaster_envs.cores import usable_cores
 
 LOGS = Path(__file__).parents[1] / "docs" / "results"
 SEEDS = (31, 32, 33, 34, 35)
@@ -25,6 +26,7 @@ FIRST = SEEDS[:3]
 RANDOM_MAZES = (101, 107)
 """The generator's first two seeds from 100 up whose path, at 9 x 13 cells, is as long as M's."""
 EPISODES = 32
+THRESHOLD = 1600
 METHODS: dict[str, tuple[str, dict[str, Any]]] = {
     "forecaster": ("forecaster", {}),
     "no-search": ("forecaster", {"search": False}),
@@ -63,8 +65,6 @@ def transfers(out: Path, steps: int) -> Runs:
 def stages(out: Path) -> dict[str, list[tuple[str, RunSpec]]]:
     """In the order in which they run. A later stage continues the runs that an earlier one has."""
     return {
-        "300k": [*runs("M", "forecaster", 300_000), *runs("M", "no-search", 300_000)],
-        "400k": [*runs("M", "forecaster", 400_000), *runs("M", "no-search", 400_000)],
         "single-task": [
             run
             for maze, steps in (("S", 400_000), ("M", 700_000))
@@ -74,8 +74,8 @@ def stages(out: Path) -> dict[str, list[tuple[str, RunSpec]]]:
         "million": [*runs("S", "forecaster", 1_000_000), *runs("M", "forecaster", 1_000_000)],
         "transfer": [*transfers(out, 288_000)],
         "larger": [
-            *runs("L", "forecaster", 1_500_000, FIRST),
-            *runs("XL", "forecaster", 3_000_000, FIRST),
+            *runs("L", "forecaster", 1_500_000, SEEDS[:2]),
+            *runs("XL", "forecaster", 3_000_000, SEEDS[:2]),
         ],
         "random": [*random_mazes()],
         "longer": [*runs("M", "forecaster", 3_000_000, SEEDS[:1])],

@@ -38,7 +38,6 @@ _BELIEFS = (
     "world_model.outcome.",
     "abstract_model.outcome.",
     "manager.critic.",
-    "manager.spread.",
     "places.colours.",
     "places.known",
     "places.typical.",

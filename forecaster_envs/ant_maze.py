@@ -1,6 +1,5 @@
 """Egocentric Ant Maze (Hafner et al., 2022) as a Gymnasium `Env` and `VectorEnv`."""
 
-import os
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from gymnasium.utils import EzPickle
 from gymnasium.vector import AutoresetMode
 
 from forecaster_envs import checks
+from forecaster_envs.cores import usable_cores
 from forecaster_envs.layout import Layout, LayoutSource
 from forecaster_envs.maze_task import MazeTask
 from forecaster_envs.registration import MAZE_STEPS
@@ -92,7 +92,7 @@ class AntMazeVectorEnv(TaskVectorEnv):
     ) -> None:
         num_envs = checks.whole_number("num_envs", num_envs)
         if num_threads is None:
-            num_threads = max(1, min(num_envs // _ENVS_PER_THREAD, _usable_cpus()))
+            num_threads = max(1, min(num_envs // _ENVS_PER_THREAD, usable_cores()))
         num_threads = min(checks.whole_number("num_threads", num_threads), num_envs)
         task = MazeTask(num_envs, num_threads, layout, **options)
         super().__init__(task, max_episode_steps, autoreset_mode, render_mode)
@@ -116,9 +116,3 @@ class AntMazeVectorEnv(TaskVectorEnv):
         self._require_episodes()
         index = checks.whole_number("index", index, 0, self.num_envs - 1)
         return self.task.render_view(index, view, width, height)
-
-
-def _usable_cpus() -> int:
-    if hasattr(os, "sched_getaffinity"):  # a cluster job may own few of the machine's CPUs
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -6,8 +6,9 @@ import itertools
 from pathlib import Path
 
 from forecaster_agent.commands import options
-from forecaster_agent.experiments.jobs import Job, folder_name, run_locally, usable_cores
+from forecaster_agent.experiments.jobs import Job, folder_name, run_locally
 from forecaster_agent.experiments.run_folder import RunFolder
+from forecaster_envs.cores import usable_cores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import os
 import re
 import signal
 import subprocess
@@ -92,10 +91,6 @@ class Job:
 def folder_name(text: str) -> str:
     """One part of a path, whatever `text` holds."""
     return re.sub(r"[^\w=,+.-]|^\.", "_", text)
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def run_locally(jobs: list[Job], at_once: int) -> list[Job]:

@@ -145,12 +145,14 @@ class RunFolder:
         return int(rows[-1][STEP]) if rows else 0
 
     def read_evaluation(self, steps: int) -> dict[str, list[float]] | None:
-        """The episodes' `returns` and `successes`, if the agent was evaluated at `steps`."""
+        """`returns`, `successes` and `upside_down`, if the agent was evaluated at `steps`."""
         if not self.evaluation.exists():
             return None
         with reading(self.evaluation, "an evaluation"):
             content = _read_json(self.evaluation, "evaluation")
-            episodes = {key: list(map(float, content[key])) for key in ("returns", "successes")}
+            content.setdefault("upside_down", [])  # Format 1 may leave it out.
+            keys = ("returns", "successes", "upside_down")
+            episodes = {key: list(map(float, content[key])) for key in keys}
             return episodes if content["steps"] == steps else None
 
     def write_evaluation(self, content: dict[str, Any]) -> None:

@@ -9,6 +9,9 @@ from forecaster_agent.nn.distributions import Categorical
 from forecaster_agent.nn.running import AdaptiveWeight, Average
 from forecaster_agent.parts import Metrics, Part
 
+_CRITIC_HEAD_START = 500
+"""Batches that a fresh critic judges before a transferred actor learns from it."""
+
 
 class Manager(Part):
     def __init__(self, config: Config, state_size: int) -> None:
@@ -37,6 +40,9 @@ class Manager(Part):
         advantage = advantage / (self.spread.update(advantage.std(correction=0)) + 1e-6)
         policy = self(states)
         variety = policy.relative_entropy().detach().mean()
-        bonus = self.entropy_weight.update(variety) * policy.entropy()
-        self.optimizer.minimize(-(weight * (policy.log_prob(codes) * advantage + bonus)).mean())
+        # Advantages are scaled up however little the critic knows, so its first guesses would wipe
+        # out what an older actor has learned.
+        if self.critic.spread.count >= min(int(self.spread.count), _CRITIC_HEAD_START):
+            bonus = self.entropy_weight.update(variety) * policy.entropy()
+            self.optimizer.minimize(-(weight * (policy.log_prob(codes) * advantage + bonus)).mean())
         return {"manager/entropy": variety}

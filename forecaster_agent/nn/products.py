@@ -15,7 +15,7 @@ from numba.core.registry import cpu_target
 from torch import Tensor
 
 from forecaster_agent.nn.memory import HALF, WORD, intrinsic, matrix, read, stored
-from forecaster_envs.jit import inline, jit
+from forecaster_envs.jit import jit
 
 _HAS_INSTRUCTION = "+avx512bf16" in cpu_target.target_context.codegen().magic_tuple()[2]
 _MOST_WEIGHTS, _MOST_MULTIPLICATIONS = 2**18, 2**25
@@ -94,7 +94,8 @@ def _multiply(
             _pair_rows(weights, first, width, panel)
         for start in range(0, rows, _ROWS):
             top = max(0, min(start, rows - _ROWS))  # The last tile overlaps the one before.
-            _fill(left.ctypes.data + 4 * top * pairs, pairs, 1, panel, width, sums)
+            corner = left[top:].ctypes.data
+            _fill(corner, pairs, 1, pairs, panel.ctypes.data, width, sums.ctypes.data)
             for i in range(min(_ROWS, rows)):
                 result, extra = out[top + i, first:], added[(top + i) * plus_per_row, first:]
                 if plus:
@@ -116,7 +117,8 @@ def _correlate(rows: int, outputs: int, inputs: int, d_y: int, x: int, gradient:
         width = min(_COLUMNS, inputs - first)
         _pair_rows(matrix(x, HALF, rows, inputs), first, width, panel)
         for top in range(0, outputs, _ROWS):
-            _fill(left.ctypes.data + 4 * top, 1, padded, panel, width, sums)
+            corner = left[:, top:].ctypes.data
+            _fill(corner, 1, padded, pairs, panel.ctypes.data, width, sums.ctypes.data)
             for i in range(min(_ROWS, outputs - top)):
                 result = out[top + i, first:]
                 for j in range(width):  # To the nearest even bfloat16, as `torch.mm` rounds.
@@ -133,15 +135,19 @@ def _pair_rows(values: np.ndarray, first: int, width: int, words: np.ndarray) ->
             words[pair, j] = (np.uint32(low[j]) | np.uint32(high[j]) << 16) & mask
 
 
-@inline
+@jit
 def _fill(
-    left: int, row_step: int, pair_step: int, panel: np.ndarray, width: int, sums: np.ndarray
+    left: int, row_step: int, pair_step: int, pairs: int, panel: int, width: int, sums: int
 ) -> None:
-    """The first `width` columns of a tile. Most heads need only one vector of them."""
+    """A tile of only as many vectors as `width` columns need."""
     if width <= _LANES:
-        _tile(1, left, row_step, pair_step, len(panel), panel.ctypes.data, sums.ctypes.data)
+        _tile(1, left, row_step, pair_step, pairs, panel, sums)
+    elif width <= 2 * _LANES:
+        _tile(2, left, row_step, pair_step, pairs, panel, sums)
+    elif width <= 3 * _LANES:
+        _tile(3, left, row_step, pair_step, pairs, panel, sums)
     else:
-        _tile(_VECTORS, left, row_step, pair_step, len(panel), panel.ctypes.data, sums.ctypes.data)
+        _tile(_VECTORS, left, row_step, pair_step, pairs, panel, sums)
 
 
 @jit

@@ -64,7 +64,7 @@ class Trainer:
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> "Trainer":
-        # Never more threads than cores: one that is paused while it holds the GIL stops them all.
+        # No spare thread: one that waits for a core while it holds the GIL stops them all.
         if helpers := self.config.threads - 1:
             self._pool = ThreadPoolExecutor(helpers, "learner", torch.set_num_threads, (1,))
         return self

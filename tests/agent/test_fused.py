@@ -96,7 +96,9 @@ def test_the_process_that_compiles_computes_what_later_ones_do(tmp_path):
 
 
 @pytest.mark.parametrize("rows", [0, 1, 6, 13, 14])
-@pytest.mark.parametrize(("inputs", "outputs"), [(1, 1), (2, 64), (35, 65), (17, 16), (192, 131)])
+@pytest.mark.parametrize(
+    ("inputs", "outputs"), [(1, 1), (2, 64), (35, 65), (17, 16), (48, 30), (192, 131)]
+)
 def test_small_products_are_exact_on_whole_numbers(rows, inputs, outputs):
     noise = Noise(0)
     shapes = [(rows, inputs), (outputs, inputs), (rows, outputs), (outputs,)]

@@ -29,7 +29,8 @@ def test_batched_episodes_are_those_of_the_plain_environment(old_run, monkeypatc
     env = gym.make("CartPole-v1")
     assert result.returns == [play(player.model, env, seed)[0] for seed in range(3, 10)]
     assert len(set(result.returns)) > 1
-    assert RunFolder(old_run).read_evaluation(120) == {"returns": result.returns, "successes": []}
+    kept = {"returns": result.returns, "successes": [], "upside_down": []}
+    assert RunFolder(old_run).read_evaluation(120) == kept
     assert RunFolder(old_run).read_evaluation(200) is None
 
 

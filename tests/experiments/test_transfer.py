@@ -6,6 +6,7 @@ import torch
 
 from forecaster_agent import Director, Forecaster
 from forecaster_agent.experiments.run_folder import RunFolder
+from forecaster_agent.hierarchy import manager
 
 from . import tiny
 
@@ -67,6 +68,25 @@ def test_beliefs_about_the_old_task_stay_behind(marked):
     for belief in ("places.colours.", "abstract_model.outcome.", "manager.critic."):
         assert copied(model, belief) == {False}
     assert copied(model, "places.known") == copied(model, "places.typical.") == {False}
+
+
+def test_a_transferred_manager_waits_for_its_critic_and_a_new_one_does_not(tmp_path, monkeypatch):
+    def actor_learns(model, updates):
+        before = model.get_parameters()["policy"]["manager.actor.head.weight"]
+        critic = model.prepare_trainer().agent.manager.critic
+        end = critic.optimizer.steps + updates
+        while critic.optimizer.steps < end:
+            model.learn(1, reset_num_timesteps=False)
+        return not torch.equal(before, model.agent.weights()["manager.actor.head.weight"])
+
+    monkeypatch.setattr(manager, "_CRITIC_HEAD_START", 5)
+    source, model = (Forecaster("state", "CartPole-v1", verbose=0, **tiny.SETTINGS) for _ in "ab")
+    assert actor_learns(source, 1)
+    assert actor_learns(source, 9)
+    source.save(tmp_path / "source")
+    model.transfer_from(tmp_path / "source")
+    assert not actor_learns(model, 4)
+    assert actor_learns(model, 1)
 
 
 @pytest.mark.parametrize(
