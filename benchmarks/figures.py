@@ -78,8 +78,8 @@ def milestone_table() -> str:
         for method, counts in steps.items()
     ]
     table = tables.markdown_table(["Method", *(f"Seed {seed}" for seed in SEEDS), "Median"], rows)
-    share = np.divide(*map(np.median, steps.values()))
-    chance = rank_test(*steps.values())[0]
+    searching, plain = steps.values()
+    share, chance = np.median(searching) / np.median(plain), rank_test(searching, plain)[0]
     return f"{table}\n\nThe median with search is {share:.0%} of that without (p = {chance:.2g})."
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from forecaster_agent.config import Config
-from forecaster_agent.experiments.run_folder import RunSpec
+from forecaster_agent.experiments.run_folder import CUSTOM_MAZE, RunSpec
 from forecaster_agent.files import read_text, reading
 from forecaster_agent.presets import PRESETS
 from forecaster_agent.pretrained import pretrained_file
@@ -62,6 +62,8 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
 
 def run_spec(args: argparse.Namespace, env: str, agent: str, seed: int) -> RunSpec:
     """The run that the training options describe."""
+    if env.lower().endswith(".txt"):
+        raise ValueError(f"To train in a maze file, write: {CUSTOM_MAZE} --layout {env}")
     if args.parts and not args.transfer_from:
         raise ValueError("--parts needs --transfer-from.")
     parts = " ".join(args.parts or _DEFAULT_PARTS).lower().replace(",", " ").split()

@@ -41,9 +41,9 @@ def weight_gradient(d_y: Tensor, x: Tensor, out: Tensor) -> None:
     if len(x) > _MOST_SUMMED_ROWS or not _is_small(x, out):
         out.copy_(torch.mm(d_y.t(), x))
         return
-    d_y, x = d_y.contiguous(), x.contiguous()
-    assert (d_y.dtype, *d_y.shape, x.shape[1]) == (x.dtype, len(x), *out.shape)
-    _correlate(len(x), *out.shape, d_y.data_ptr(), x.data_ptr(), out.data_ptr())
+    d_y, x, (rows, inputs), outputs = d_y.contiguous(), x.contiguous(), x.shape, out.shape[0]
+    assert (d_y.dtype, d_y.shape, out.shape) == (x.dtype, (rows, outputs), (outputs, inputs))
+    _correlate(rows, outputs, inputs, d_y.data_ptr(), x.data_ptr(), out.data_ptr())
 
 
 def _is_small(x: Tensor, weight: Tensor) -> bool:

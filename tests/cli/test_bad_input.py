@@ -45,6 +45,7 @@ def refuses(tmp_path, monkeypatch, capsys):
     [
         ("trian", "invalid choice"),
         ("train CartPole-v1 --out new", "--steps"),
+        ("train mine.txt --steps 200 --out new", "EgoAntMaze-v0 --layout mine.txt"),
         (f"{NEW} --steps 1.5", "whole number"),
         (f"{NEW} --steps inf", "whole number"),
         (f"{NEW} --seed 1e10", "seed must be"),
