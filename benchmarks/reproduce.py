@@ -74,7 +74,7 @@ def stages(out: Path) -> dict[str, list[tuple[str, RunSpec]]]:
         "million": [*runs("S", "forecaster", 1_000_000), *runs("M", "forecaster", 1_000_000)],
         "transfer": [*transfers(out, 288_000)],
         "larger": [
-            *runs("L", "forecaster", 1_500_000, SEEDS[:2]),
+            *runs("L", "forecaster", 1_500_000, FIRST),
             *runs("XL", "forecaster", 3_000_000, SEEDS[:2]),
         ],
         "random": [*random_mazes()],
