@@ -68,12 +68,10 @@ class Places(Part):
         return features.detach(), loss.detach()
 
     def _surprise(self, features: Tensor) -> Tensor:
-        closeness = (
-            _squared_distances(features, self.known).div_(-_BANDWIDTH).clamp_(min=-30).exp_()
-        )
+        closeness = (_squared_distances(features, self.known) / -_BANDWIDTH).clamp_(min=-30).exp_()
         return -(closeness.mean(-1) + _LOWEST_DENSITY).log()
 
 
 def _squared_distances(a: Tensor, b: Tensor) -> Tensor:
     """Points [..., D] and [M, D] to [..., M]."""
-    return (a.square().sum(-1, keepdim=True) + b.square().sum(-1)).sub_(2 * a @ b.T)
+    return a.square().sum(-1, keepdim=True) + b.square().sum(-1) - 2 * a @ b.T
