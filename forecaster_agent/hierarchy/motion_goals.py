@@ -76,8 +76,8 @@ class MotionGoals(GoalSpace):
 
     def measure(self, vector: Tensor) -> Tensor:
         """The motion [..., size] in a `Batch`'s vectors."""
-        means = vector[..., -self.sensors :]
-        return 0.5 * means[..., self.chosen] * (self.power.value[self.chosen] + 1e-12).rsqrt()
+        means = vector[..., -self.sensors :].index_select(-1, self.chosen)
+        return 0.5 * means * (self.power.value[self.chosen] + 1e-12).rsqrt()
 
     def activity(self, batch: Batch) -> Tensor:
         return (self.target(batch).norm(dim=-1) / _ACTIVE).clamp(max=1)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from forecaster_agent.config import Config
 from forecaster_agent.hierarchy.worker import Learner
@@ -48,6 +49,7 @@ class Steps(NamedTuple):
 
 class SensorWorker(Learner):
     discount: Tensor
+    unit: Tensor
     rounds: Tensor
 
     def __init__(self, config: Config, shapes: Shapes, goal_size: int) -> None:
@@ -64,6 +66,8 @@ class SensorWorker(Learner):
         # what falling over costs.
         discount = torch.tensor([_MOTION_DISCOUNT] * goal_size + [config.worker_discount])
         self.register_buffer("discount", discount, persistent=False)
+        # Keeps the critic's outputs near 1.
+        self.register_buffer("unit", 0.3 / (1 - discount), persistent=False)
         self.register_buffer("rounds", torch.zeros(()))
         self.actor_optimizer = self.optimize("worker", self.actor, config.worker_rate)
         self.critic_optimizer = self.optimize("worker's critic", self.critic, config.worker_rate)
@@ -81,27 +85,24 @@ class SensorWorker(Learner):
         self.scale.update(steps.after[0])
         before, after = (self._inputs(x, steps.goal) for x in (steps.before, steps.after))
         progress = (steps.motion * steps.goal).sum(-1, keepdim=True)
-        earned = torch.cat([steps.motion, progress], -1) / self._unit
+        earned = torch.cat([steps.motion, progress], -1) / self.unit
         carried = self.discount * steps.alive[..., None]
         taken = torch.cat([before, steps.action.to(self.dtype)], -1)
         for i in range(0, STEPS_PER_ROUND, _ACTOR_EVERY):
             some = slice(i, i + _ACTOR_EVERY)
-            with torch.no_grad():
+            with torch.inference_mode():
                 following = SquashedGaussian(self.actor(after[some])).sample(noise)
                 targets = earned[some] + carried[some] * self.target(after[some], following)
             for inputs, target in zip(taken[some], targets, strict=True):
-                error = (self.critic(inputs) - target).square().sum(-1).mean()
-                self.critic_optimizer.minimize(error)
+                expected = self.critic(inputs)
+                error = expected.detach() - target
+                # The slope of the mean squared error, which autograd would take six steps over.
+                self.critic_optimizer.minimize(expected, error * (2 / len(error)))
             entropy = self._improve(before[some][-1], steps.goal[some][-1], noise)
         with torch.no_grad():
-            for slow, fast in zip(self.target.parameters(), self.critic.parameters(), strict=True):
-                slow.lerp_(fast, _TARGET_SHARE)
-        return {"worker/critic_error": error.detach(), "worker/entropy": entropy}
-
-    @property
-    def _unit(self) -> Tensor:
-        """Of the critic's outputs, which it keeps near 1."""
-        return 0.3 / (1 - self.discount)
+            slow = list(self.target.parameters())
+            torch._foreach_lerp_(slow, self.critic_optimizer.parameters, _TARGET_SHARE)
+        return {"worker/critic_error": error.square().sum(-1).mean(), "worker/entropy": entropy}
 
     def _inputs(self, sensors: Tensor, goal: Tensor) -> Tensor:
         return torch.cat([self.scale(sensors, self.dtype), (2 * goal).to(self.dtype)], -1)
@@ -109,12 +110,21 @@ class SensorWorker(Learner):
     def _improve(self, inputs: Tensor, goal: Tensor, noise: Noise) -> Tensor:
         """One step for the actor. Returns its entropy."""
         action, surprise = SquashedGaussian(self.actor(inputs)).sample_and_surprise(noise)
-        expected = self._unit * self.critic(inputs, action)
-        motion, long_run = expected[:, :-1], expected[:, -1]
-        progress = (motion * goal).sum(-1)
-        # Of the summed motion, so that the sway within a stride costs nothing.
-        drift = (motion - progress[:, None] * goal).square().sum(-1) * (1 - self.discount[0])
-        gain = progress - _DRIFT_COST * drift + _LONG_RUN_WEIGHT * long_run
-        entropy = surprise.mean()
-        self.actor_optimizer.minimize(-gain.mean() - self.config.worker_entropy * entropy)
+        outputs, entropy = self.critic(inputs, action), surprise.mean()
+        slope = self.unit / len(goal) * gain_slope(self.unit * outputs.detach(), goal)
+        self.actor_optimizer.minimize(
+            -(slope * outputs).sum() - self.config.worker_entropy * entropy
+        )
         return entropy.detach()
+
+
+def gain_slope(expected: Tensor, goal: Tensor) -> Tensor:
+    """How the actor's gain changes with the critic's values [B, G + 1], for unit goals [B, G].
+
+    It gains progress along the goal, now and in the long run, less the square of its drift. The
+    drift is that of the summed motion, so that the sway within a stride costs nothing.
+    """
+    motion = expected[:, :-1]
+    drift = motion - (motion * goal).sum(-1, keepdim=True) * goal
+    slope = goal - 2 * _DRIFT_COST * (1 - _MOTION_DISCOUNT) * drift
+    return F.pad(slope, (0, 1), value=_LONG_RUN_WEIGHT)

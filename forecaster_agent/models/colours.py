@@ -33,7 +33,7 @@ class Colours(nn.Module):
         self.typical.update(self._surprise(shares).mean())
 
     def _shares(self, image: Tensor) -> Tensor:
-        return (image[..., -self.size :] / 255).square()
+        return image[..., -self.size :].float().div(255).square_()
 
     def _surprise(self, shares: Tensor) -> Tensor:
         """The log of the sum over colours of their share here, divided by their usual share."""

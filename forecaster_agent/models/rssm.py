@@ -38,28 +38,31 @@ class RSSM(nn.Module):
 
     def imagine(self, state: Tensor, action: Tensor, noise: Mode) -> Tensor:
         """The state after `action`, with no observation."""
-        memory = self._advance(state, action)
-        return self._state(memory, self.prior(memory), noise)
+        memory = self._advance(*self._parts(state), action)
+        return torch.cat([memory, self._latents(self.prior(memory), noise)], -1)
 
-    def observe(
-        self, state: Tensor, action: Tensor, embedding: Tensor, noise: Mode
-    ) -> tuple[Tensor, Tensor]:
-        """The state [B, size] after `action`, given what was seen, and the posterior's outputs."""
-        memory = self._advance(state, action)
-        outputs = run(self._to_posterior, [memory], plus=embedding)
-        return self._state(memory, outputs, noise), outputs
+    def observe(self, state: Tensor, action: Tensor, embedding: Tensor, noise: Mode) -> Tensor:
+        """The state [B, size] after `action`, given what was seen."""
+        return torch.cat(self._observe(*self._parts(state), action, embedding, noise)[:2], -1)
 
     def filter(
         self, state: Tensor, action: Tensor, embedding: Tensor, first: Tensor, noise: Mode
     ) -> tuple[Tensor, Tensor]:
-        """`observe` along [T, B] sequences, starting afresh wherever `first` is set."""
-        states, outputs = [], []
-        keep = (~first).to(state.dtype)[..., None]
-        for kept, taken, seen in zip(keep, action.to(state.dtype), embedding, strict=True):
-            state, output = self.observe(state * kept, taken, seen, noise)
-            states.append(state)
-            outputs.append(output)
-        return torch.stack(states), torch.stack(outputs)
+        """`observe` along [T, B] sequences, starting afresh wherever `first` is set.
+
+        Returns the states and the posterior's outputs.
+        """
+        steps, (memory, latents) = [], self._parts(state)
+        for time, (restarts, taken, seen) in enumerate(
+            zip(first.any(1).tolist(), action.to(state.dtype), embedding, strict=True)
+        ):
+            if restarts:
+                kept = ~first[time, :, None]
+                memory, latents = memory * kept, latents * kept
+            steps.append(self._observe(memory, latents, taken, seen, noise))
+            memory, latents, _ = steps[-1]
+        memory, latents, outputs = map(torch.stack, zip(*steps, strict=True))
+        return torch.cat([memory, latents], -1), outputs
 
     def divergence(self, states: Tensor, posterior: Tensor) -> tuple[Tensor, Tensor]:
         """The balanced KL loss, and the mean divergence in nats."""
@@ -71,14 +74,24 @@ class RSSM(nn.Module):
         nats = kl.detach().mean()
         return self.kl_weight.update(nats) * kl.clamp(min=config.free_nats).mean(), nats
 
-    def _advance(self, state: Tensor, action: Tensor) -> Tensor:
-        memory, latents = state.split([self.deter, self.size - self.deter], -1)
+    def _parts(self, state: Tensor) -> tuple[Tensor, Tensor]:
+        memory, latents = state.split_with_sizes([self.deter, self.size - self.deter], -1)
+        return memory, latents
+
+    def _observe(
+        self, memory: Tensor, latents: Tensor, action: Tensor, embedding: Tensor, noise: Mode
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        memory = self._advance(memory, latents, action)
+        outputs = run(self._to_posterior, [memory], plus=embedding)
+        return memory, self._latents(outputs, noise), outputs
+
+    def _advance(self, memory: Tensor, latents: Tensor, action: Tensor) -> Tensor:
         advanced: Tensor = self.cell(self.drive(latents, action), memory)
         return advanced
 
-    def _state(self, memory: Tensor, outputs: Tensor, noise: Mode) -> Tensor:
-        latents = self._distribution(outputs).sample(noise)
-        return torch.cat([memory, latents.to(memory.dtype)], -1)
+    def _latents(self, outputs: Tensor, noise: Mode) -> Tensor:
+        latents: Tensor = self._distribution(outputs).sample(noise)
+        return latents.to(outputs.dtype)
 
     def _distribution(self, outputs: Tensor) -> Any:
         classes = self.config.classes

@@ -45,7 +45,7 @@ class OutcomeHead(nn.Module):
 
     def draw(self, state: Tensor, noise: Mode) -> Tensor:
         """One possible task reward [...]."""
-        return self._read(state)[0].sample(noise)
+        return TwoHot(self.network(state)[..., : TwoHot.BINS]).sample(noise)
 
     def scaled(self, reward: Tensor) -> Tensor:
         """Rewards divided by the largest seen so far."""
@@ -110,7 +110,7 @@ class WorldModel(Part):
     ) -> Tensor:
         """One real step. An episode starts from a zero state and action."""
         embedding = self._embed(self._standardize(image, vector))
-        return self.rssm.observe(state.to(self.dtype), action, embedding, noise)[0]
+        return self.rssm.observe(state.to(self.dtype), action, embedding, noise)
 
     def picture(self, state: Tensor) -> Tensor:
         """The image [..., C * S * S], from 0 to 255, that `state` stands for."""

@@ -1,7 +1,7 @@
 """Distributions read from a network's output. All of them compute in float32."""
 
 import math
-from functools import cached_property
+from functools import cache, cached_property
 
 import torch
 from torch import Tensor
@@ -134,13 +134,14 @@ class TwoHot:
 
     def __init__(self, logits: Tensor) -> None:
         self.logits = logits.float()
-        self.bins = torch.linspace(-1, 1, self.BINS, device=logits.device)
+        self.bins = _bins(self.BINS, logits.device)
 
     def mean(self) -> Tensor:
         return self._probs() @ self.bins
 
     def sample(self, noise: Mode) -> Tensor:
-        return self.bins[noise.index(self._probs())[..., 0]]
+        odds = self._probs() if isinstance(noise, Noise) else self.logits  # They peak alike.
+        return self.bins.take(noise.index(odds)[..., 0])
 
     def _probs(self) -> Tensor:
         # Several times as fast as a softmax over so short an axis.
@@ -150,3 +151,9 @@ class TwoHot:
     def log_prob(self, value: Tensor) -> Tensor:
         distance = (value.clamp(-1, 1)[..., None] - self.bins).abs() * ((self.BINS - 1) / 2)
         return ((1 - distance).clamp(min=0) * self.logits.log_softmax(-1)).sum(-1)
+
+
+@cache
+def _bins(count: int, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):  # Whoever asks first, learning may use them.
+        return torch.linspace(-1, 1, count, device=device)

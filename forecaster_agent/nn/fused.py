@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from forecaster_agent.nn.kernels import GATES, finish_rows, finish_rows_backward
+from forecaster_agent.nn.kernels import GATES, finish_rows, finish_rows_backward, sum_rows
 from forecaster_agent.nn.memory import KINDS
 from forecaster_agent.nn.products import linear, linear_backward, weight_gradient
 
@@ -46,8 +46,6 @@ class Ledger:
         for layer, uses in self.uses.items():
             x, d_products = uses[0] if len(uses) == 1 else map(torch.cat, zip(*uses, strict=True))
             weight_gradient(d_products, x, self.gradients[layer.weight])
-            if layer.gain is None:
-                self.gradients[layer.bias].copy_(d_products.sum(0))
 
 
 _LEDGER: ContextVar[Ledger] = ContextVar("On a CPU, take gradients with Optimizer.gradient")
@@ -78,7 +76,8 @@ def _forward(
         if gain is not None:
             if finish == GATES:
                 memory = x[:, -(weight.shape[0] // 3) :].contiguous()
-            y = torch.empty_like(memory)  # In place, the loop would not vectorise.
+            if finish == GATES or tape is not None:
+                y = torch.empty_like(memory)
             finish_rows(
                 KINDS[x.dtype], finish, *products.shape, products.data_ptr(), gain.data_ptr(),
                 bias.data_ptr(), memory.data_ptr(), y.data_ptr(),
@@ -111,7 +110,8 @@ class _Stack(torch.autograd.Function):
             weight, bias, gain, finish = layer
             d_products = d_memory = d_y
             if gain is not None:
-                d_products = torch.empty_like(products)
+                if finish == GATES or index == len(layers) - 1:  # Else `d_y` is ours to overwrite.
+                    d_products = torch.empty_like(products)
                 if finish == GATES:
                     d_memory = torch.empty_like(memory)
                 sums = [ledger.gradients[p].data_ptr() if learns else 0 for p in (gain, bias)]
@@ -120,6 +120,10 @@ class _Stack(torch.autograd.Function):
                     gain.data_ptr(), bias.data_ptr(), memory.data_ptr(), d_y.data_ptr(),
                     d_products.data_ptr(), d_memory.data_ptr(), *sums,
                 )  # fmt: skip
+            elif learns:
+                sum_rows(
+                    KINDS[x.dtype], *d_y.shape, d_y.data_ptr(), ledger.gradients[bias].data_ptr()
+                )
             if learns:
                 ledger.uses[layer].append((x, d_products))
             if index or to_inputs:

@@ -19,6 +19,7 @@ from forecaster_envs.jit import inline, jit
 F = np.float32  # every constant is wrapped, or Numba would widen the loop to float64
 EPSILON = 1e-3
 SILU, ELU, GATES = range(3)
+_BLOCK = 16  # rows whose statistics are taken together, and which stay in the nearest cache
 
 _kernel: Callable[[Any], Any] = partial(jit, reorder_sums=True)
 
@@ -41,31 +42,48 @@ def _row(address: int, kind: Any, row: int, size: int) -> np.ndarray:
 
 
 @inline
-def _exp(x: F) -> F:
-    """To 3e-7, from a polynomial, because a call to the C library would not vectorise."""
-    x = F(-80) if x < F(-80) else x
-    x = F(80) if x > F(80) else x
-    doublings = x * F(1.442695041)
+def _clip(x: F, limit: F) -> F:
+    """Keeps a NaN, which `min` and `max` would not."""
+    x = -limit if x < -limit else x
+    return limit if x > limit else x
+
+
+@inline
+def _exp(x: F) -> tuple[F, F]:
+    """As a fraction, to 1e-6, because a call to the C library would not vectorise.
+
+    It is Padé's approximant of 2 ** f, with coefficients fitted to f from -0.5 to 0.5.
+    """
+    doublings = _clip(x * F(1.442695041), F(100))
     whole = np.rint(doublings)
     f = doublings - whole
-    low, middle = F(1) + f * F(0.693146967), F(0.240221197) + f * F(0.055507133)
-    high = F(0.009675541) + f * F(0.001327647)
-    return F((low + f * f * (middle + f * f * high)) * _two_to(whole))
+    even, odd = f * f + F(25.0320592), f * F(8.6754095)
+    return (even + odd) * _two_to(whole), even - odd
+
+
+@inline
+def exp(x: F) -> F:
+    above, below = _exp(x)
+    return above / below
 
 
 @inline
 def _sigmoid(x: F) -> F:
-    return F(1) / (F(1) + _exp(-x))
+    above, below = _exp(-x)
+    return below / (below + above)
 
 
 @inline
-def _activate(x: F, finish: int) -> tuple[F, F]:
+def _silu(x: F) -> tuple[F, F]:
     """The value and the slope."""
-    # One exponential for both, so that the choice costs nothing.
-    power = _exp(-x if finish == SILU else F(0) if x > F(0) else x)
-    if finish == SILU:
-        gate = F(1) / (F(1) + power)
-        return x * gate, gate * (F(1) + x - x * gate)
+    gate = _sigmoid(x)
+    return x * gate, gate * (F(1) + x - x * gate)
+
+
+@inline
+def _elu(x: F) -> tuple[F, F]:
+    """The value and the slope."""
+    power = exp(F(0) if x > F(0) else x)
     return (x if x > F(0) else power - F(1)), power
 
 
@@ -80,27 +98,36 @@ def finish_rows(
     kind: Any, finish: int, rows: int, size: int, products: int, gain: int, bias: int,
     memory: int, out: int,
 ) -> None:  # fmt: skip
-    """Normalise `products` [rows, size] and activate them, or gate `memory` [rows, size / 3]."""
+    """Normalise `products` [rows, size] and activate them, or gate `memory` [rows, size / 3].
+
+    `out` may be `products` itself.
+    """
     gains, biases = _floats(gain, kind, size), _floats(bias, kind, size)
+    block, moments = np.empty((_BLOCK, size), F), np.empty((2, _BLOCK), F)
     third = size // 3
-    means, scales = _moments(products, kind, rows, size)
     for row in range(rows):
-        x, mean, scale = _row(products, kind, row, size), means[row], scales[row]
+        at = row % _BLOCK
+        if at == 0:
+            _load(products, kind, row, min(_BLOCK, rows - row), block, moments)
+        x, mean, scale = block[at], moments[0, at], moments[1, at]
         if finish == GATES:
             before, y = _row(memory, kind, row, third), _row(out, kind, row, third)
             for i in range(third):
                 j, k = np.uint64(i + third), np.uint64(i + 2 * third)
                 _, new, update = _gates(
-                    (read(x[i]) - mean) * scale * gains[i] + biases[i],
-                    (read(x[j]) - mean) * scale * gains[j] + biases[j],
-                    (read(x[k]) - mean) * scale * gains[k] + biases[k],
+                    (x[i] - mean) * scale * gains[i] + biases[i],
+                    (x[j] - mean) * scale * gains[j] + biases[j],
+                    (x[k] - mean) * scale * gains[k] + biases[k],
                 )
                 y[i] = stored(read(before[i]) + update * (new - read(before[i])), kind)
+        elif finish == SILU:
+            y = _row(out, kind, row, size)
+            for i in range(size):
+                y[i] = stored(_silu((x[i] - mean) * scale * gains[i] + biases[i])[0], kind)
         else:
             y = _row(out, kind, row, size)
             for i in range(size):
-                value, _ = _activate((read(x[i]) - mean) * scale * gains[i] + biases[i], finish)
-                y[i] = stored(value, kind)
+                y[i] = stored(_elu((x[i] - mean) * scale * gains[i] + biases[i])[0], kind)
 
 
 @_kernel
@@ -110,17 +137,20 @@ def finish_rows_backward(
 ) -> None:  # fmt: skip
     """Write the gradients of `products` and `memory`.
 
-    Those of the gain and the bias, which are float32, are added to unless their address is 0.
+    `d_products` may be `d_out` itself. Those of the gain and the bias, which are float32, are added
+    to unless their address is 0.
     """
     gains, biases = _floats(gain, kind, size), _floats(bias, kind, size)
-    normal, d_affine = np.empty(size, F), np.empty(size, F)
-    gain_sum, bias_sum = np.zeros(size, F), np.zeros(size, F)
+    d_affine, gain_sum, bias_sum = np.empty(size, F), np.zeros(size, F), np.zeros(size, F)
+    block, moments = np.empty((_BLOCK, size), F), np.empty((2, _BLOCK), F)
     third = size // 3
-    means, scales = _moments(products, kind, rows, size)
     for row in range(rows):
-        x, mean, scale = _row(products, kind, row, size), means[row], scales[row]
+        at = row % _BLOCK
+        if at == 0:
+            _load(products, kind, row, min(_BLOCK, rows - row), block, moments)
+        normal, mean, scale = block[at], moments[0, at], moments[1, at]
         for i in range(size):
-            normal[i] = (read(x[i]) - mean) * scale
+            normal[i] = (normal[i] - mean) * scale
         if finish == GATES:
             before, d_y = _row(memory, kind, row, third), _row(d_out, kind, row, third)
             d_before = _row(d_memory, kind, row, third)
@@ -135,11 +165,14 @@ def finish_rows_backward(
                 d_affine[i] = d_candidate * candidate * (F(1) - reset)
                 d_affine[k] = d_new * (F(1) - update) * (new - read(before[i]))
                 d_before[i] = stored(read(d_y[i]) - d_new, kind)
+        elif finish == SILU:
+            d_y = _row(d_out, kind, row, size)
+            for i in range(size):
+                d_affine[i] = read(d_y[i]) * _silu(normal[i] * gains[i] + biases[i])[1]
         else:
             d_y = _row(d_out, kind, row, size)
             for i in range(size):
-                _, slope = _activate(normal[i] * gains[i] + biases[i], finish)
-                d_affine[i] = read(d_y[i]) * slope
+                d_affine[i] = read(d_y[i]) * _elu(normal[i] * gains[i] + biases[i])[1]
         shift, tilt = F(0), F(0)
         for i in range(size):
             gain_sum[i] += d_affine[i] * normal[i]
@@ -157,6 +190,28 @@ def finish_rows_backward(
             bias_total[i] += bias_sum[i]
 
 
+@_kernel
+def sum_rows(kind: Any, rows: int, size: int, values: int, total: int) -> None:
+    """Add all rows of `values` to the float32 `total`."""
+    sums = _row(total, F(0), 0, size)
+    for row in range(rows):
+        x = _row(values, kind, row, size)
+        for i in range(size):
+            sums[i] += read(x[i])
+
+
+@_kernel
+def standardize(
+    kind: Any, x: np.ndarray, mean: np.ndarray, scale: np.ndarray, limit: float, out: int
+) -> None:
+    """Write `(x - mean) * scale` for `x` [rows, size], clipped at the `limit`."""
+    rows, size = x.shape
+    for row in range(rows):
+        y = _row(out, kind, row, size)
+        for i in range(size):
+            y[i] = stored(_clip((F(x[row, i]) - mean[i]) * scale[i], F(limit)), kind)
+
+
 @inline
 def _floats(address: int, kind: Any, size: int) -> np.ndarray:
     stored, floats = _row(address, kind, 0, size), np.empty(size, F)
@@ -168,15 +223,18 @@ def _floats(address: int, kind: Any, size: int) -> np.ndarray:
 # Left as a call, it would have two copies that sum in different orders: one for the process that
 # compiles it, and one in the cache.
 @partial(inline, reorder_sums=True)
-def _moments(address: int, kind: Any, rows: int, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's mean, and one over its spread."""
-    means, scales = np.empty(rows, F), np.empty(rows, F)
+def _load(
+    address: int, kind: Any, first: int, rows: int, block: np.ndarray, moments: np.ndarray
+) -> None:
+    """Copy `rows` rows into `block`. `moments` gets their means, and one over their spreads."""
+    size = block.shape[1]
     for row in range(rows):
-        x, total, squares = _row(address, kind, row, size), F(0), F(0)
+        x, copy, total, squares = _row(address, kind, first + row, size), block[row], F(0), F(0)
         for i in range(size):
-            total += read(x[i])
-            squares += read(x[i]) * read(x[i])
-        means[row], scales[row] = total / F(size), squares / F(size)
+            copy[i] = value = read(x[i])
+            total += value
+            squares += value * value
+        moments[0, row], moments[1, row] = total / F(size), squares / F(size)
+    means, scales = moments[0], moments[1]
     for row in range(rows):
         scales[row] = F(1) / np.sqrt(abs(scales[row] - means[row] * means[row]) + F(EPSILON))
-    return means, scales

@@ -52,12 +52,17 @@ class Optimizer:
     def steps(self) -> int:
         return int(self.state["steps"])
 
-    def gradient(self, loss: Tensor, keep_graph: bool = False) -> Tensor:
-        """As one vector, which the next call overwrites."""
+    def gradient(
+        self, loss: Tensor, slope: Tensor | None = None, keep_graph: bool = False
+    ) -> Tensor:
+        """As one vector, which the next call overwrites.
+
+        With a `slope`, the loss is `(slope * loss).sum()`.
+        """
         self._gradient.zero_()
         with Ledger(self._gradients, self.first_weight):
             parts = torch.autograd.grad(
-                loss, self.parameters, retain_graph=keep_graph, allow_unused=True
+                loss, self.parameters, slope, retain_graph=keep_graph, allow_unused=True
             )
         for total, part in zip(self._gradients.values(), parts, strict=True):
             if part is not None:
@@ -80,8 +85,8 @@ class Optimizer:
         )  # fmt: skip
         self.publish()
 
-    def minimize(self, loss: Tensor) -> None:
-        self.apply(self.gradient(loss))
+    def minimize(self, loss: Tensor, slope: Tensor | None = None) -> None:
+        self.apply(self.gradient(loss, slope))
 
     def approach(self, other: "Optimizer", share: float) -> None:
         """Move the weights that `share` of the way to those of `other`."""

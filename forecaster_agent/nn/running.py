@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+
+from forecaster_agent.nn.kernels import standardize
+from forecaster_agent.nn.memory import KINDS
 
 
 class Average(nn.Module):
@@ -19,8 +23,9 @@ class Average(nn.Module):
         self.register_buffer("count", torch.zeros(()))
 
     def update(self, x: Tensor) -> Tensor:
-        self.count += 1
-        return self.value.lerp_(x.detach(), self.count.reciprocal().clamp(min=self.rate))
+        count = float(self.count) + 1
+        self.count.fill_(count)
+        return self.value.lerp_(x.detach(), max(1 / count, self.rate))
 
 
 class Standardizer(nn.Module):
@@ -49,11 +54,14 @@ class Standardizer(nn.Module):
         self.scale.copy_(1 / (spread + 1e-4 * mean.abs() + 1e-6))
 
     def forward(self, x: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
-        # Bytes are exact in bfloat16, so images can skip a pass through float32.
-        exact = dtype if x.dtype == torch.uint8 else torch.float32
-        x = (x.to(exact) - self.mean.value.to(exact)).mul_(self.scale.to(exact))
-        # Clipped, or one value never seen before would swamp the loss.
-        return x.clamp_(-self.limit, self.limit).to(dtype)
+        """Clipped, or one value never seen before would swamp the loss."""
+        mean, scale = self.mean.value, self.scale
+        if x.requires_grad or not x.is_cpu:
+            return ((x - mean) * scale).clamp(-self.limit, self.limit).to(dtype)
+        rows = np.ascontiguousarray(x.numpy()).reshape(x.shape[:-1].numel(), len(mean))
+        y = torch.empty(x.shape, dtype=dtype)
+        standardize(KINDS[dtype], rows, mean.numpy(), scale.numpy(), self.limit, y.data_ptr())
+        return y
 
     def restore(self, x: Tensor) -> Tensor:
         return x / self.scale + self.mean.value

@@ -91,7 +91,8 @@ class ModelLearning:
         # Contrastive features spread their training frames evenly. Training on rare frames more
         # often gives them room, so that density in replay says something.
         chance = np.exp(rarity * (not discovering))
-        some = self.rng.choice(places.KNOWN, places.PAIRS, False, chance / chance.sum())
+        # The first to arrive, at those rates, are a draw without replacement.
+        some = self.rng.exponential(1 / chance).argsort()[: places.PAIRS]
         env, index = starts = Spots(starts.env[some], starts.time[some])
         room = same_episode(replay.column("age", sequences(starts, reach + 1))).sum(0)
         gap = np.minimum(self.rng.integers(reach, size=len(env)) + 1, room.cpu().numpy())

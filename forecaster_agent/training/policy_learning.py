@@ -74,7 +74,7 @@ class PolicyLearning:
         scene = self.frozen.scene_model
         assert scene is not None
         states, codes = [starts.states], []
-        with torch.no_grad():
+        with torch.inference_mode():
             for _ in range(self.config.abstract_horizon):
                 codes.append(self.manager(states[-1]).sample(self.noise))
                 states.append(
@@ -97,7 +97,7 @@ class PolicyLearning:
         spread = advantage.std(1, keepdim=True)
         advantage = advantage / (spread + 0.2 * spread.mean() + 1e-8)
         self.metrics |= _imagined(outcome) | self.manager.learn_choices(
-            starts.states[:, None], plan.choices, advantage, starts.alive[:, None]
+            starts.states[:, None], plan.choices.clone(), advantage, starts.alive[:, None]
         )
 
     def _learn_both(self, worker: Worker, world: WorldModel, starts: Starts) -> None:

@@ -115,18 +115,24 @@ class Replay:
         return Spots(env, index.clip(self._oldest(env) + 1, self.count[env] - steps))
 
     def column(self, name: str, spots: Spots) -> Tensor:
-        column = self.columns[name]
-        steps = column.reshape(len(column) * self.length, *column.shape[2:])
-        values = steps.take(spots.env * self.length + spots.time % self.length, 0)
-        tensor = torch.from_numpy(values).to(self.device)
-        return tensor.float() if tensor.is_floating_point() else tensor
+        return self._gather(name, self._rows(spots))
 
     def batch(self, spots: Spots) -> Batch:
-        return Batch(*(self.column(name, spots) for name in Batch._fields))
+        rows = self._rows(spots)
+        return Batch(*(self._gather(name, rows) for name in Batch._fields))
 
     def remember_states(self, spots: Spots, states: Tensor) -> None:
         """Keep fresher states, for later sequences to start from."""
         self.columns["state"][spots.env, spots.time % self.length] = states.half().cpu().numpy()
+
+    def _rows(self, spots: Spots) -> np.ndarray:
+        return np.asarray(spots.env * self.length + spots.time % self.length)
+
+    def _gather(self, name: str, rows: np.ndarray) -> Tensor:
+        column = self.columns[name]
+        values = column.reshape(len(column) * self.length, *column.shape[2:]).take(rows, 0)
+        tensor = torch.as_tensor(values, device=self.device)
+        return tensor.float() if values.dtype == np.float16 else tensor
 
     def _oldest(self, env: np.ndarray) -> np.ndarray:
         return np.asarray(np.maximum(self.count[env] - self.length, 0))

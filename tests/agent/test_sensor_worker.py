@@ -54,7 +54,7 @@ def test_it_learns_to_move_in_any_direction_from_random_steps():
 def test_its_critic_sums_the_discounted_motion_until_the_episode_ends(alive, steps):
     worker = trained(lambda sensors, _: sensors.abs() * torch.tensor([0.4, -0.2]), alive)
     inputs = worker._inputs(torch.ones(1, 1), torch.tensor([[1.0, 0]]))
-    expected = (worker._unit * worker.critic(inputs, torch.zeros(1, 2)))[0, :2]
+    expected = (worker.unit * worker.critic(inputs, torch.zeros(1, 2)))[0, :2]
     assert expected.tolist() == pytest.approx([0.4 * steps, -0.2 * steps], rel=0.15)
 
 
