@@ -158,6 +158,9 @@ class Config:
     """With `manager_state="abstract"`: decisions per sequence."""
     abstract_horizon: Count = 3
     """With `manager_state="abstract"`: decisions imagined to train the manager."""
+    compared_goals: Annotated[int, "a whole number from 1 to 256", lambda x: 1 <= x <= 256] = 8
+    """With `manager_state="abstract"`: branches of the search, one goal deep, that teaches the
+    manager. With 1 it learns from its imagined returns instead."""
     reward_feedback: bool = False
     """With `manager_state="abstract"`: the model is given each reward to forecast the next."""
     search: bool = True

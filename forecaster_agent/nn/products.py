@@ -18,7 +18,7 @@ from forecaster_agent.nn.memory import HALF, WORD, intrinsic, matrix, read, stor
 from forecaster_envs.jit import jit
 
 _HAS_INSTRUCTION = "+avx512bf16" in cpu_target.target_context.codegen().magic_tuple()[2]
-_MOST_WEIGHTS, _MOST_MULTIPLICATIONS = 2**18, 2**27
+_MOST_WEIGHTS, _MOST_MULTIPLICATIONS = 2**18, 2**25
 _MOST_SUMMED_ROWS = 512  # so that a tile's inputs stay in the cache
 _ROWS, _VECTORS, _LANES = 6, 4, 16  # a tile of sums that, with its inputs, fills the registers
 _COLUMNS = _VECTORS * _LANES

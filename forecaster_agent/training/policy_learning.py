@@ -14,8 +14,6 @@ from forecaster_agent.parts import Metrics
 from forecaster_agent.training.model_learning import Decisions, Lessons, Starts
 from forecaster_agent.training.replay import Replay, Spots
 
-_GOALS_COMPARED = 8
-
 
 class PolicyLearning:
     """Trains `agent`'s policies in the models of `frozen`, a copy that holds still meanwhile."""
@@ -74,7 +72,7 @@ class PolicyLearning:
         scene = self.frozen.scene_model
         assert scene is not None
         states, codes = [starts.states], []
-        with torch.inference_mode():
+        with torch.no_grad():
             for _ in range(self.config.abstract_horizon):
                 codes.append(self.manager(states[-1]).sample(self.noise))
                 states.append(
@@ -82,23 +80,32 @@ class PolicyLearning:
                 )
             path = torch.stack(states)
             outcome = scene.outcome(path[1:])
-            # Goals tried from one state share its errors, so comparing them is far less noisy
-            # than comparing the returns above.
-            plan = self.frozen.search(starts.states, self.noise, _GOALS_COMPARED, depth=1)
         # On forecasts alone, a rare wrong jump towards a reward makes any place look valuable.
         imagined = Decisions(
             path, outcome.rewards, outcome.alive, starts.alive * survival(outcome.alive)
         )
         critic = self.manager.critic
-        losses = [critic.judge((states,), *rest)[1] for states, *rest in [imagined, *real]]
-        critic.learn(torch.stack(losses).sum())
+        judged = [critic.judge((states,), *rest) for states, *rest in [imagined, *real]]
+        critic.learn(torch.stack([loss for _, loss in judged]).sum())
+        if self.config.compared_goals > 1:
+            choices = self._compare_goals(starts)
+        else:
+            choices = (path[:-1], torch.stack(codes), judged[0][0].detach(), imagined.weight)
+        self.metrics |= _imagined(outcome) | self.manager.learn_choices(*choices)
+
+    @torch.no_grad()
+    def _compare_goals(self, starts: Starts) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The arguments of `Manager.learn_choices`, from a search.
+
+        Goals tried from one state share its errors, so comparing them is far less noisy than
+        comparing the returns of different states.
+        """
+        plan = self.frozen.search(starts.states, self.noise, self.config.compared_goals, depth=1)
         advantage = plan.scores - plan.scores.mean(1, keepdim=True)
         # Each state teaches about as much, however far it is from a reward.
         spread = advantage.std(1, keepdim=True)
         advantage = advantage / (spread + 0.2 * spread.mean() + 1e-8)
-        self.metrics |= _imagined(outcome) | self.manager.learn_choices(
-            starts.states[:, None], plan.choices.clone(), advantage, starts.alive[:, None]
-        )
+        return starts.states[:, None], plan.choices, advantage, starts.alive[:, None]
 
     def _learn_both(self, worker: Worker, world: WorldModel, starts: Starts) -> None:
         """As Director does: both levels from one rollout of the world model."""

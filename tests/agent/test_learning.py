@@ -44,10 +44,11 @@ def test_learns_through_goals_alone_at_any_scale_of_reward(kind, pay):
     assert mean_return(model, shuffled=True) < solved - 2
 
 
-def test_the_manager_learns_inside_the_abstract_model():
+@pytest.mark.parametrize("compared", [8, 1])
+def test_the_manager_learns_inside_the_abstract_model(compared):
     settings = {"manager_state": "abstract", "exploration": "none", "search": False, "horizon": 2}
     env = copies(TwoDoors, 8)
-    model = tiny(env, **SMALL | settings, worker_task_weight=0).learn(6000)
+    model = tiny(env, **SMALL | settings, worker_task_weight=0, compared_goals=compared).learn(6000)
     assert mean_return(model) > 9
 
 

@@ -9,10 +9,11 @@ from torch import distributions
 from forecaster_agent.config import Config
 from forecaster_agent.hierarchy.latent_goals import LatentGoals
 from forecaster_agent.hierarchy.motion_goals import MotionGoals
+from forecaster_agent.models.places import Places
 from forecaster_agent.models.rssm import RSSM
 from forecaster_agent.nn import fused, layers
 from forecaster_agent.nn.distributions import Categorical, Gaussian, TwoHot
-from forecaster_agent.nn.noise import Noise
+from forecaster_agent.nn.noise import MODE, Noise
 from forecaster_agent.nn.optimizer import Optimizer
 from forecaster_agent.nn.running import AdaptiveWeight, Standardizer
 from forecaster_agent.spaces import Shapes
@@ -64,6 +65,29 @@ def test_two_hot_splits_a_value_between_its_neighbours():
     assert reward.mean() == pytest.approx(0.25 / 7, abs=1e-6)
     wanted = 0.75 * math.log(0.75) + 0.25 * math.log(0.25)
     assert reward.log_prob(torch.tensor(0.25 / 7)) == pytest.approx(wanted, abs=1e-4)
+    assert reward.sample(MODE) == pytest.approx(0, abs=1e-6)
+    draws = TwoHot(probs.log().expand(10_000, -1)).sample(Noise(0))
+    assert draws.mean() == pytest.approx(0.25 / 7, rel=0.05)
+
+
+@torch.no_grad()
+def test_filtering_is_observing_step_by_step_from_zeros_at_each_start():
+    rssm, noise = RSSM(CONFIG, actions=1), Noise(0)
+    state, actions, seen = noise.gaussian(2, 4), noise.gaussian(3, 2, 1), noise.gaussian(3, 2, 4)
+    first = torch.tensor([[False, False], [True, False], [False, False]])
+    for time, filtered in enumerate(rssm.filter(state, actions, seen, first, MODE)[0]):
+        state[first[time]] = 0
+        state = rssm.observe(state, actions[time], seen[time], MODE)
+        torch.testing.assert_close(filtered, state)
+
+
+def test_a_places_rarity_is_minus_the_log_of_a_kernel_density():
+    places, noise = Places(CONFIG, channels=1), Noise(0)
+    places.known.copy_(noise.gaussian(*places.known.shape))
+    points = noise.gaussian(2, 5, Places.SIZE) * torch.tensor([0, 0.5, 1, 3, 100])[:, None]
+    distances = (points[..., None, :] - places.known).square().sum(-1)
+    wanted = -((-distances / 1.5).exp().mean(-1) + 5e-4).log()
+    torch.testing.assert_close(places.rarity(None, points), wanted)
 
 
 def test_max_cosine_needs_direction_and_length():
@@ -109,6 +133,18 @@ def test_standardizer_copes_with_any_scale_and_with_surprises():
     scale.update(torch.tensor([[1e6, 1e-3, 5], [3e6, 3e-3, 5]]))
     assert scale(torch.tensor([3e6, 1e-3, 5])).tolist() == pytest.approx([1, -1, 0], abs=2e-3)
     assert scale(torch.tensor([2e6, 2e-3, 6]))[2] == 8
+
+
+@pytest.mark.parametrize("given", [torch.uint8, torch.float32])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+def test_the_standardizers_loop_matches_its_plain_form(given, dtype):
+    scale, values = Standardizer(37), (255 * Noise(0).uniform(3, 5, 40)).to(given)[..., 3:]
+    scale.update(values[0, :2])
+    plain = scale(values.float().clone().requires_grad_(), dtype).detach()
+    assert plain.min() == -8
+    torch.testing.assert_close(scale(values, dtype), plain)
+    with pytest.raises(ValueError, match="37"):
+        scale(values[..., 1:])
 
 
 def test_adaptive_weight_follows_its_target_within_limits():

@@ -9,7 +9,12 @@ import torch
 from gymnasium import spaces
 
 from forecaster_agent.config import Config
-from forecaster_agent.hierarchy.sensor_worker import STEPS_PER_ROUND, SensorWorker, Steps
+from forecaster_agent.hierarchy.sensor_worker import (
+    STEPS_PER_ROUND,
+    SensorWorker,
+    Steps,
+    gain_slope,
+)
 from forecaster_agent.nn.distributions import SquashedGaussian
 from forecaster_agent.nn.noise import MODE, Noise
 from forecaster_agent.spaces import Shapes
@@ -85,3 +90,14 @@ def test_replayed_steps_are_real_and_never_join_two_episodes():
     torch.testing.assert_close(steps.after[..., 1], steps.action[..., 0])
     assert torch.equal(steps.alive, steps.after[..., 0] < 3)
     assert set(steps.after[..., 0].flatten().tolist()) == {1, 2, 3}
+
+
+def test_the_gains_slope_is_autograds():
+    noise = Noise(0)
+    expected = noise.gaussian(20, 4).requires_grad_()
+    goal = torch.nn.functional.normalize(noise.gaussian(20, 3), dim=-1)
+    motion, long_run = expected[:, :-1], expected[:, -1]
+    progress = (motion * goal).sum(-1)
+    drift = (motion - progress[:, None] * goal).square().sum(-1)
+    (progress - 0.5 * 0.07 * drift + 0.5 * long_run).sum().backward()
+    torch.testing.assert_close(gain_slope(expected.detach(), goal), expected.grad)
