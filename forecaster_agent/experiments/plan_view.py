@@ -69,7 +69,7 @@ def _view_goal(agent: Agent, goal: Tensor) -> GoalView:
     elif isinstance(space, LatentGoals) and agent.world_model:
         # A goal is the recurrent half of a state. As in Director, the prior supplies the rest.
         rssm, memory = agent.world_model.rssm, goal[None].to(agent.world_model.dtype)
-        picture = _decode(agent.world_model, rssm._state(memory, rssm.prior(memory), MODE)[0])
+        picture = _decode(agent.world_model, rssm.complete(memory, MODE)[0])
     return GoalView(goal.float().cpu().numpy(), sensors, picture)
 
 

@@ -100,8 +100,8 @@ class SensorWorker(Learner):
                 self.critic_optimizer.minimize(expected, error * (2 / len(error)))
             entropy = self._improve(before[some][-1], steps.goal[some][-1], noise)
         with torch.no_grad():
-            slow = list(self.target.parameters())
-            torch._foreach_lerp_(slow, self.critic_optimizer.parameters, _TARGET_SHARE)
+            slow, fast = tuple(self.target.parameters()), tuple(self.critic_optimizer.parameters)
+            torch._foreach_lerp_(slow, fast, _TARGET_SHARE)
         return {"worker/critic_error": error.square().sum(-1).mean(), "worker/entropy": entropy}
 
     def _inputs(self, sensors: Tensor, goal: Tensor) -> Tensor:

@@ -1,19 +1,15 @@
 """Place features: a few numbers per image, close for frames that are close in time."""
 
-from functools import partial
-
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from forecaster_agent.config import Config
 from forecaster_agent.models.colours import Colours
-from forecaster_agent.nn.kernels import exp
+from forecaster_agent.nn import density
 from forecaster_agent.nn.running import Average, Standardizer
 from forecaster_agent.parts import Part
 from forecaster_agent.spaces import image_parts
-from forecaster_envs.jit import jit
 
 _BANDWIDTH = 1.5
 _LOWEST_DENSITY = 5e-4
@@ -75,23 +71,4 @@ class Places(Part):
         return features.detach(), loss.detach()
 
     def _surprise(self, features: Tensor) -> Tensor:
-        points, known = features.detach().flatten(0, -2).cpu(), self.known.T.contiguous().cpu()
-        surprise = _surprise(points.numpy(), known.numpy())
-        return torch.from_numpy(surprise.reshape(features.shape[:-1])).to(features.device)
-
-
-@partial(jit, reorder_sums=True)
-def _surprise(points: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Minus the log of a kernel density at `points` [N, D], among `known` [D, M]."""
-    size, count = known.shape
-    surprise, distances = np.empty(len(points), np.float32), np.empty(count, np.float32)
-    for n in range(len(points)):
-        distances[:] = 0
-        for d in range(size):
-            for m in range(count):
-                distances[m] += (points[n, d] - known[d, m]) ** 2
-        total = np.float32(0)
-        for m in range(count):
-            total += exp(distances[m] * np.float32(-1 / _BANDWIDTH))
-        surprise[n] = -np.log(total / count + _LOWEST_DENSITY)
-    return surprise
+        return density.surprise(features, self.known, _BANDWIDTH, _LOWEST_DENSITY)

@@ -38,7 +38,10 @@ class RSSM(nn.Module):
 
     def imagine(self, state: Tensor, action: Tensor, noise: Mode) -> Tensor:
         """The state after `action`, with no observation."""
-        memory = self._advance(*self._parts(state), action)
+        return self.complete(self._advance(*self._parts(state), action), noise)
+
+    def complete(self, memory: Tensor, noise: Mode) -> Tensor:
+        """The state with this `memory` and the prior's latents."""
         return torch.cat([memory, self._latents(self.prior(memory), noise)], -1)
 
     def observe(self, state: Tensor, action: Tensor, embedding: Tensor, noise: Mode) -> Tensor:

@@ -10,29 +10,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 
-from forecaster_agent.nn.memory import WORD, intrinsic, matrix, read, stored
+from forecaster_agent.nn.memory import matrix, read, stored
+from forecaster_agent.nn.scalars import F, exp, sigmoid
 from forecaster_envs.jit import inline, jit
 
-F = np.float32  # every constant is wrapped, or Numba would widen the loop to float64
 EPSILON = 1e-3
 SILU, ELU, GATES = range(3)
 _BLOCK = 16  # rows whose statistics are taken together, and which stay in the nearest cache
 
 _kernel: Callable[[Any], Any] = partial(jit, reorder_sums=True)
-
-
-@intrinsic
-def _two_to(_: Any, whole: Any) -> Any:
-    """Two to the power of a whole float32, by writing the exponent's bits."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        exponent = builder.add(builder.fptosi(arguments[0], WORD), WORD(127))
-        return builder.bitcast(builder.shl(exponent, WORD(23)), ir.FloatType())
-
-    return types.float32(types.float32), build
 
 
 @inline
@@ -42,41 +29,9 @@ def _row(address: int, kind: Any, row: int, size: int) -> np.ndarray:
 
 
 @inline
-def _clip(x: F, limit: F) -> F:
-    """Keeps a NaN, which `min` and `max` would not."""
-    x = -limit if x < -limit else x
-    return limit if x > limit else x
-
-
-@inline
-def _exp(x: F) -> tuple[F, F]:
-    """As a fraction, to 1e-6, because a call to the C library would not vectorise.
-
-    It is Padé's approximant of 2 ** f, with coefficients fitted to f from -0.5 to 0.5.
-    """
-    doublings = _clip(x * F(1.442695041), F(100))
-    whole = np.rint(doublings)
-    f = doublings - whole
-    even, odd = f * f + F(25.0320592), f * F(8.6754095)
-    return (even + odd) * _two_to(whole), even - odd
-
-
-@inline
-def exp(x: F) -> F:
-    above, below = _exp(x)
-    return above / below
-
-
-@inline
-def _sigmoid(x: F) -> F:
-    above, below = _exp(-x)
-    return below / (below + above)
-
-
-@inline
 def _silu(x: F) -> tuple[F, F]:
     """The value and the slope."""
-    gate = _sigmoid(x)
+    gate = sigmoid(x)
     return x * gate, gate * (F(1) + x - x * gate)
 
 
@@ -89,8 +44,8 @@ def _elu(x: F) -> tuple[F, F]:
 
 @inline
 def _gates(reset: F, candidate: F, update: F) -> tuple[F, F, F]:
-    reset = _sigmoid(reset)
-    return reset, F(2) * _sigmoid(F(2) * reset * candidate) - F(1), _sigmoid(update)
+    reset = sigmoid(reset)
+    return reset, F(2) * sigmoid(F(2) * reset * candidate) - F(1), sigmoid(update)
 
 
 @_kernel
@@ -198,18 +153,6 @@ def sum_rows(kind: Any, rows: int, size: int, values: int, total: int) -> None:
         x = _row(values, kind, row, size)
         for i in range(size):
             sums[i] += read(x[i])
-
-
-@_kernel
-def standardize(
-    kind: Any, x: np.ndarray, mean: np.ndarray, scale: np.ndarray, limit: float, out: int
-) -> None:
-    """Write `(x - mean) * scale` for `x` [rows, size], clipped at the `limit`."""
-    rows, size = x.shape
-    for row in range(rows):
-        y = _row(out, kind, row, size)
-        for i in range(size):
-            y[i] = stored(_clip((F(x[row, i]) - mean[i]) * scale[i], F(limit)), kind)
 
 
 @inline

@@ -1,13 +1,15 @@
 """Statistics and loss weights that follow the data. They are buffers, so they are saved."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from forecaster_agent.nn.kernels import standardize
-from forecaster_agent.nn.memory import KINDS
+from forecaster_agent.nn.memory import KINDS, matrix, stored
+from forecaster_agent.nn.scalars import F, clip
+from forecaster_envs.jit import jit
 
 
 class Average(nn.Module):
@@ -60,11 +62,23 @@ class Standardizer(nn.Module):
             return ((x - mean) * scale).clamp(-self.limit, self.limit).to(dtype)
         rows = np.ascontiguousarray(x.numpy()).reshape(x.shape[:-1].numel(), len(mean))
         y = torch.empty(x.shape, dtype=dtype)
-        standardize(KINDS[dtype], rows, mean.numpy(), scale.numpy(), self.limit, y.data_ptr())
+        _standardize(KINDS[dtype], rows, mean.numpy(), scale.numpy(), self.limit, y.data_ptr())
         return y
 
     def restore(self, x: Tensor) -> Tensor:
         return x / self.scale + self.mean.value
+
+
+@jit
+def _standardize(
+    kind: Any, x: np.ndarray, mean: np.ndarray, scale: np.ndarray, limit: float, out: int
+) -> None:
+    """`Standardizer.forward` in one pass over `x` [rows, size]. PyTorch takes five."""
+    rows, size = x.shape
+    y = matrix(out, kind, rows, size)
+    for row in range(rows):
+        for i in range(size):
+            y[row, i] = stored(clip((F(x[row, i]) - mean[i]) * scale[i], F(limit)), kind)
 
 
 class AdaptiveWeight(nn.Module):
