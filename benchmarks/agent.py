@@ -1,4 +1,4 @@
-"""Speed of learning and acting, each beside a baseline from the same run. Takes a minute."""
+"""Speed of learning and acting, each beside a baseline from the same run. Takes two minutes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -42,7 +42,12 @@ def peak_rate(dtype: torch.dtype) -> float:
 
 
 def share_of_peak(model: Forecaster, work: Callable[[], object], rounds: int) -> float:
-    return flops(work) / seconds(work, rounds) / peak_rate(model.agent.worker.dtype)
+    """The best of each, timed in turns, so that a busy moment on the machine decides neither."""
+    count, dtype = flops(work), model.agent.worker.dtype
+    rates, peaks = zip(
+        *((count / seconds(work), peak_rate(dtype)) for _ in range(rounds)), strict=True
+    )
+    return float(max(rates) / max(peaks))
 
 
 def updates_of(model: Forecaster, count: int) -> Callable[[], object]:
@@ -70,13 +75,15 @@ def acting_rate(model: Forecaster, steps: int = 3000) -> float:
 def main() -> None:
     torch.set_num_threads(1)
     model = warmed_up()
-    default = learning_rate(model, rounds=2)
-    with mock.patch.object(fused, "run", layers.run_plainly):
-        baseline = learning_rate(warmed_up(precision="float32", threads=1), 15, rounds=2)
+    eager, default, baseline = warmed_up(precision="float32", threads=1), 0.0, 0.0
+    for _ in range(5):
+        default = max(default, learning_rate(model))
+        with mock.patch.object(fused, "run", layers.run_plainly):
+            baseline = max(baseline, learning_rate(eager, 15))
     print(f"learn: {default:,.0f} steps a second; eager float32 on one thread: {baseline:,.0f}")
     print(f"one core's matrix products: {peak_rate(model.agent.worker.dtype) / 1e9:.0f} GFLOP/s")
     report("learn, times eager float32", default / baseline, at_least=2.5)
-    report("fast update, share of peak", share_of_peak(model, updates_of(model, 4), 10), 0.4)
+    report("fast update, share of peak", share_of_peak(model, updates_of(model, 4), 40), 0.4)
     root = torch.zeros(1, RSSM.state_size(model.config), dtype=model.agent.worker.dtype)
     search = torch.inference_mode()(lambda: model.agent.search(root, Noise(0), branches=8, depth=4))
     report("search of 4,096 leaves, share of peak", share_of_peak(model, search, 20), 0.5)

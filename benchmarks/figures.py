@@ -73,14 +73,15 @@ def milestone_table() -> str:
         method: [_first_pass(milestones.log_file(method, seed)) for seed in SEEDS]
         for method in milestones.METHODS
     }
+    never = f"over {milestones.GRID[-1]:,}"
     rows = [
-        [method, *(f"{count:,.0f}" for count in (*counts, np.median(counts)))]
+        [method, *(f"{n:,.0f}" if n < math.inf else never for n in (*counts, np.median(counts)))]
         for method, counts in steps.items()
     ]
     table = tables.markdown_table(["Method", *(f"Seed {seed}" for seed in SEEDS), "Median"], rows)
-    searching, plain = steps.values()
+    searching, plain = steps["forecaster"], steps["no-search"]
     share, chance = np.median(searching) / np.median(plain), rank_test(searching, plain)[0]
-    return f"{table}\n\nThe median with search is {share:.0%} of that without (p = {chance:.2g})."
+    return f"{table}\n\nThe first median is {share:.0%} of the second (p = {chance:.2g})."
 
 
 def _first_pass(file: Path) -> float:

@@ -1,4 +1,4 @@
-"""The steps that Maze M takes with and without search, by evaluating often. Takes 40 core-minutes.
+"""The steps that Maze M takes with and without search, by evaluating often. Takes 55 core-minutes.
 
 python benchmarks/milestones.py [--methods no-search] [--seeds 31 32]
 
@@ -7,8 +7,10 @@ docs/results/milestones/, from which `figures.py` makes a table.
 """
 
 import argparse
+import dataclasses
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from reproduce import EPISODES, LOGS, SEEDS, THRESHOLD, runs
@@ -19,8 +21,12 @@ from forecaster_agent.experiments.run_folder import RunSpec
 from forecaster_agent.experiments.training import new_model
 from forecaster_agent.files import write_text
 
-METHODS = ("forecaster", "no-search")
-GRID = range(150_000, 700_001, 25_000)
+METHODS: dict[str, dict[str, Any]] = {
+    "forecaster": {},
+    "no-search": {"search": False},
+    "no-search-no-comparing": {"search": False, "compared_goals": 1},
+}
+GRID = range(150_000, 450_001, 25_000)
 
 
 def log_file(method: str, seed: int) -> Path:
@@ -28,7 +34,7 @@ def log_file(method: str, seed: int) -> Path:
 
 
 def returns_until_threshold(spec: RunSpec) -> dict[int, float]:
-    """Evaluating changes nothing, so these are the runs of `reproduce.py`."""
+    """Evaluating does not change the run."""
     returns = {}
     with new_model(spec, "auto") as model:
         for steps in GRID:
@@ -47,7 +53,8 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
     args = parser.parse_args()
     for method in args.methods:
-        for _, spec in runs("M", method, GRID[-1], args.seeds):
+        for _, default in runs("M", "forecaster", GRID[-1], args.seeds):
+            spec = dataclasses.replace(default, settings=default.settings | METHODS[method])
             text = json.dumps(returns_until_threshold(spec), indent=1)
             write_text(log_file(method, spec.seed), text + "\n")
 
