@@ -169,6 +169,11 @@ class Config:
     """Goals drawn at each node (X)."""
     search_depth: Count = 2
     """Goals along each path (m)."""
+    search_beam: Whole = 0
+    """Paths that each first goal keeps after each level of the search. With 0 it keeps all."""
+    revisit_cost: Weight = 0.0
+    """With `manager_state="abstract"` and place features: a leaf loses this share of the present
+    value, times the root of the episode's visits to its place."""
     search_value: bool = True
     """Add the manager's critic at the leaves. Without it, paths are scored by rewards alone."""
 
@@ -206,7 +211,7 @@ class Config:
             ),
             (self.cnn_depth > 0 and self.colour_levels > 0, "cnn_depth needs colour_levels=0."),
             (
-                self.search_depth > 16 or self.search_branches**self.search_depth > MAX_LEAVES,
+                self.search_depth > 16 or self._leaves() > MAX_LEAVES,
                 f"The search tree may be 16 deep and have {MAX_LEAVES} leaves: lower "
                 "search_branches or search_depth.",
             ),
@@ -215,6 +220,11 @@ class Config:
                 "random_goals=1 leaves the manager nothing to learn.",
             ),
         ]
+
+    def _leaves(self) -> int:
+        kept: int = self.search_branches ** max(self.search_depth - 2, 0)
+        fan_out: int = self.search_branches ** min(self.search_depth, 2)
+        return fan_out * min(kept, self.search_beam or kept)
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> "Config":

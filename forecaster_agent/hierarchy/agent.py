@@ -1,5 +1,6 @@
 """All learned parts of the agent, wired together as the config says."""
 
+import functools
 from collections.abc import Mapping
 from typing import TypeVar
 
@@ -15,11 +16,13 @@ from forecaster_agent.hierarchy.manager import Manager
 from forecaster_agent.hierarchy.motion_goals import MotionGoals
 from forecaster_agent.hierarchy.search import Plan, tree_search
 from forecaster_agent.hierarchy.sensor_worker import SensorWorker
+from forecaster_agent.hierarchy.trail import Trail
 from forecaster_agent.hierarchy.worker import Worker
 from forecaster_agent.models.abstract_model import JumpModel, SceneModel
 from forecaster_agent.models.places import Places
 from forecaster_agent.models.rssm import RSSM
 from forecaster_agent.models.world_model import WorldModel
+from forecaster_agent.nn.distributions import Categorical
 from forecaster_agent.nn.noise import MODE, Mode, Noise
 from forecaster_agent.nn.optimizer import Optimizer
 from forecaster_agent.parts import Part
@@ -89,17 +92,33 @@ class Agent(nn.Module):
     def goal(self, code: Tensor) -> Tensor:
         return self.goal_space.project(self.goal_autoencoder.decode(code))
 
-    def search(self, state: Tensor, noise: Mode, branches: int, depth: int) -> Plan:
-        """Plan over codes from the manager's states [B, S]. `MODE` tries the likeliest codes."""
+    def propose(self, states: Tensor, noise: Mode, count: int) -> Tensor:
+        """The manager's codes [..., count, C] for states [..., S]. `MODE` gives its likeliest."""
+        policy: Categorical = self.manager(states)
+        if isinstance(noise, Noise):
+            return policy.draws(count, noise)
+        # Codes that training hardly ever draws are those the model knows least about.
+        return policy.likeliest(count, cutoff=1 / (2 * count))
+
+    def place(self, states: Tensor) -> Tensor:
+        """The place features [..., P] that the abstract model's states stand for."""
+        assert self.scene_model and self.scene_model.extra
+        features: Tensor = self.scene_model.extra(states).float()
+        return features
+
+    def search(
+        self,
+        state: Tensor,
+        noise: Mode,
+        branches: int,
+        depth: int,
+        beam: int = 0,
+        first: Tensor | None = None,
+        trail: Trail | None = None,
+    ) -> Plan:
+        """Plan over codes from the manager's states [B, S], as in `tree_search`."""
         config, model, critic = self.config, self.abstract_model, self.manager.critic
         assert model is not None
-
-        def propose(states: Tensor) -> Tensor:
-            policy = self.manager(states)
-            if isinstance(noise, Noise):
-                return policy.draws(branches, noise)
-            # Codes that training hardly ever draws are those the model knows least about.
-            return policy.likeliest(branches, cutoff=1 / (2 * branches))
 
         def forecast(states: Tensor, codes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             # The likeliest outcome: the best of many sampled ones would only be the luckiest.
@@ -107,8 +126,15 @@ class Agent(nn.Module):
             rewards, alive = model.outcome(summary)
             return states, critic.merge(rewards), critic.discount * alive
 
-        value = (lambda leaves: critic.merge(critic(leaves))) if config.search_value else None
-        return tree_search(state, propose, forecast, value, depth)
+        def value(leaves: Tensor) -> Tensor:
+            worth = critic.merge(critic(leaves))
+            return worth - cost * trail.visits(self.place(leaves)).sqrt() if trail else worth
+
+        if trail:  # A share of the present value, which grows manyfold once a reward is found.
+            cost = config.revisit_cost * critic.merge(critic(state[:, None])).abs()
+        propose = functools.partial(self.propose, noise=noise, count=branches)
+        judge = value if config.search_value else None
+        return tree_search(state, propose, forecast, judge, depth, beam, first)
 
     def optimizers(self) -> list[Optimizer]:
         return [o for part in self.modules() if isinstance(part, Part) for o in part.optimizers]

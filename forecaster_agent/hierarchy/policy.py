@@ -9,6 +9,8 @@ from torch import Tensor
 
 from forecaster_agent.hierarchy.agent import Agent
 from forecaster_agent.hierarchy.search import Plan
+from forecaster_agent.hierarchy.trail import TRAIL_LENGTH, Trail
+from forecaster_agent.models.places import Places
 from forecaster_agent.models.world_model import WorldModel
 from forecaster_agent.nn.distributions import Categorical
 from forecaster_agent.nn.noise import Mode, Noise
@@ -30,6 +32,8 @@ class PolicyState(NamedTuple):
     """[N, G]."""
     action: np.ndarray
     """[N, A]: being held, in [-1, 1] or one-hot."""
+    trail: np.ndarray
+    """[N, T, P]: the places of the latest decisions, if the search avoids them."""
 
 
 @dataclasses.dataclass
@@ -66,6 +70,8 @@ class Practice(NamedTuple):
 
 ACTION, GOAL = 0, 1
 """The two time scales."""
+_PRACTICE_CHOICES = 2
+"""The search picks each random goal among this many: they stay varied, yet lead somewhere."""
 
 
 class Policy:
@@ -73,6 +79,8 @@ class Policy:
         self.agent, self.reader, self.device = agent, reader, device
         config = agent.config
         self.periods = (config.action_repeat, config.action_repeat * config.goal_duration)
+        avoids = config.search and config.revisit_cost and agent.scene_model and agent.places
+        self.trail_length = TRAIL_LENGTH if avoids else 0
 
     def initial(self, count: int) -> PolicyState:
         agent = self.agent
@@ -82,6 +90,7 @@ class Policy:
             (agent.scene_model.size if agent.scene_model else 0,),
             (agent.goal_space.size,),
             (agent.shapes.actions,),
+            (self.trail_length, Places.SIZE),
         ]
         floats = (np.zeros((count, *shape), np.float32) for shape in shapes)
         return PolicyState(np.zeros(count, np.int64), *floats)
@@ -146,11 +155,11 @@ class Policy:
                 view = self._observe(agent.scene_model, state.scene, sight, noise)
             else:
                 view = self._tensor(state.world[sight.rows]).to(world.dtype)
-            code = self._decide(view, thought, noise)
-            if practice and practice.random_goals:
-                swapped = practice.noise.uniform(len(code), 1) < practice.random_goals
-                random = agent.goal_autoencoder.random_codes(len(code), practice.noise)
-                code = torch.where(swapped, random, code)
+            if agent.config.search:
+                code = self._plan(view, self._trail(state, sight, view), thought, noise, practice)
+            else:
+                drawn = agent.manager(view[:, None]).sample(noise)
+                code = self._practise(drawn, practice)[:, 0]
             state.goal[sight.rows] = _array(agent.goal(code))
         size = (len(rows), agent.shapes.actions)
         if not (practice and practice.random_actions):
@@ -168,18 +177,41 @@ class Policy:
         memory[sight.rows] = _array(after)
         return after
 
-    def _decide(self, view: Tensor, thought: Thought, noise: Mode) -> Tensor:
-        proposals = self.agent.manager(view[:, None])
-        config = self.agent.config
-        if not config.search:
-            return proposals.sample(noise)[:, 0]  # type: ignore[no-any-return]
-        plan = thought.plan = self.agent.search(
-            view, noise, config.search_branches, config.search_depth
-        )
+    def _trail(self, state: PolicyState, sight: Sight, view: Tensor) -> Trail | None:
+        """Add the present place to the episodes' trails."""
+        if not self.trail_length:
+            return None
+        earlier = sight.steps // self.periods[GOAL]
+        state.trail[sight.rows, earlier % self.trail_length] = _array(self.agent.place(view))
+        return Trail(self._tensor(state.trail[sight.rows]), self._tensor(earlier + 1))
+
+    def _plan(
+        self,
+        view: Tensor,
+        trail: Trail | None,
+        thought: Thought,
+        noise: Mode,
+        practice: Practice | None,
+    ) -> Tensor:
+        agent, config = self.agent, self.agent.config
+        branches, depth, beam = config.search_branches, config.search_depth, config.search_beam
+        first = self._practise(agent.propose(view[:, None], noise, branches)[:, 0], practice)
+        plan = thought.plan = agent.search(view, noise, branches, depth, beam, first, trail)
         rows = torch.arange(len(view), device=view.device)
-        liking = proposals.log_prob(plan.choices)
+        liking = agent.manager(view[:, None]).log_prob(plan.choices)
         thought.overruled = liking[rows, plan.best] < liking.amax(-1)
         return plan.choices[rows, plan.best]
+
+    def _practise(self, codes: Tensor, practice: Practice | None) -> Tensor:
+        """Candidates [n, X, C], with random ones instead in the rows that practise."""
+        if not (practice and practice.random_goals):
+            return codes
+        rows, branches, size = codes.shape
+        count = min(branches, _PRACTICE_CHOICES)
+        swapped = practice.noise.uniform(rows, 1, 1) < practice.random_goals
+        random = self.agent.goal_autoencoder.random_codes(rows * count, practice.noise)
+        in_turn = torch.arange(branches, device=codes.device) % count
+        return torch.where(swapped, random.view(rows, count, size)[:, in_turn], codes)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)

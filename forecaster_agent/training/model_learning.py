@@ -18,6 +18,8 @@ from forecaster_agent.training.replay import Replay, Spots, same_episode, sequen
 
 _MEASURED_EVERY = 10
 _GOALS_EVERY = 4
+_ENOUGH_PAYOFFS = 24
+"""Shown its first few payoffs too often, the scene model expects one wherever it looks alike."""
 
 
 class Starts(NamedTuple):
@@ -147,8 +149,8 @@ class ModelLearning:
 
     def _learn_scene(self, scene: SceneModel) -> tuple[Starts, Decisions]:
         config, replay = self.config, self.replays[GOAL]
-        steps = config.abstract_batch_length
-        starts = replay.favoured(config.abstract_batch_size, steps, self.rng, self._interest)
+        count, steps = config.abstract_batch_size, config.abstract_batch_length
+        starts = replay.favoured(count, steps, self.rng, self._interest, _ENOUGH_PAYOFFS)
         spots = sequences(starts, steps)
         batch = replay.batch(spots)
         before = replay.column("state", Spots(starts.env, starts.time - 1))

@@ -95,9 +95,12 @@ class Replay:
         steps: int,
         rng: np.random.Generator,
         interest: Callable[[Batch], Tensor] | None,
+        enough: int = 1,
     ) -> Spots:
         """Starts of sequences: an eighth each the newest, on the way to payoffs and around them,
         and the rest around steps drawn in proportion to `interest` and to how recent they are.
+
+        Fewer than `enough` payoffs get that much less of their eighths.
         """
         share = count // 8
         env, index = self.recent(max(_CANDIDATES, count), 1, rng)
@@ -109,8 +112,10 @@ class Replay:
         index[:share] = self.count[env[:share]] - rng.integers(4 * steps, size=share)
         payoffs = self.payoffs[self.payoffs[:, 1] >= self._oldest(self.payoffs[:, 0])]
         if len(payoffs):
-            env[share : 3 * share], index[share : 3 * share] = rng.choice(payoffs, 2 * share).T
-            index[share : 2 * share] -= rng.integers(3 * steps, size=share)
+            paid = math.ceil(share * min(1, len(payoffs) / enough))
+            both = slice(share, share + 2 * paid)
+            env[both], index[both] = rng.choice(payoffs, 2 * paid).T
+            index[share : share + paid] -= rng.integers(3 * steps, size=paid)
         index = index - rng.integers(steps, size=count)
         return Spots(env, index.clip(self._oldest(env) + 1, self.count[env] - steps))
 

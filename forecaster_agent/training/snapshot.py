@@ -49,7 +49,8 @@ def restore_snapshot(trainer: Trainer, tensors: Mapping[str, Tensor]) -> None:
     collector, device = trainer.collector, trainer.collector.policy.device
     plain = json.loads(tensors["json"].numpy().tobytes())
     for name, value in _in_place(trainer).items():
-        value.copy_(tensors[name])
+        if value.numel():  # What this config does not use need not be there.
+            value.copy_(tensors[name])
     for optimizer in trainer.agent.optimizers():
         optimizer.publish()
     for name, generator in _generators(trainer).items():

@@ -64,6 +64,17 @@ def test_sequences_stay_inside_what_the_rings_still_hold():
         assert set(starts.time[starts.env == 1]) == set(range(1, 5))
 
 
+@pytest.mark.parametrize(("payoffs", "sequences_at_them"), [(1, 25), (2, 50), (4, 100), (8, 100)])
+def test_a_few_payoffs_get_only_part_of_their_share(payoffs, sequences_at_them):
+    replay = Replay(1, 5000, Sizes(0, 0, 0, 0, 0), torch.device("cpu"))
+    for time in range(5000):
+        paid = np.array([time in range(10, 10 * payoffs + 1, 10)])
+        replay.add(np.arange(1), dict.fromkeys(replay.columns, 0) | {"reward": paid})
+    starts = replay.favoured(400, 1, np.random.default_rng(0), None, enough=4)
+    # Recent steps hardly ever are that old, and each of the two eighths is rounded up.
+    assert (starts.time < 100).sum() == pytest.approx(sequences_at_them, abs=2)
+
+
 def test_returns_stop_at_a_termination_and_are_dropped_before_a_time_limit():
     age = torch.tensor([[3, 4, 5, 0, 1]] * 2 + [[3, 4, 5, 6, 7]]).T
     terminal = torch.zeros(5, 3, dtype=torch.bool)
