@@ -9,6 +9,7 @@ from pathlib import Path
 
 import milestones
 import numpy as np
+import search
 from reproduce import LOGS, SEEDS, THRESHOLD
 
 from forecaster_agent.experiments import curves, tables
@@ -59,11 +60,13 @@ def seed_table(*stages: str) -> str:
 
 def search_table() -> str:
     rows = [
-        [f"{row[key]:.0f}" for key in ("branches", "depth", "M", "L")]
+        [f"{row[key]:g}" for key in search.SETTINGS]
+        + [f"{row[maze]:.0f}" for maze in search.MAZES]
         + [f"{row['milliseconds']:.1f}"]
         for row in json.loads((LOGS / "search.json").read_text("utf-8"))
     ]
-    header = ["Branches", "Depth", "Return on M", "Return on L", "Milliseconds a decision"]
+    returns = [f"Return on {maze}" for maze in search.MAZES]
+    header = ["Branches", "Depth", "Beam", "Revisit cost", *returns, "Milliseconds a search"]
     return tables.markdown_table(header, rows)
 
 
