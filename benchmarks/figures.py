@@ -71,20 +71,25 @@ def search_table() -> str:
 
 
 def milestone_table() -> str:
-    """The first evaluation of each run that reached the threshold."""
-    steps = {
-        method: [_first_pass(milestones.log_file(method, seed)) for seed in SEEDS]
-        for method in milestones.METHODS
-    }
-    never = f"over {milestones.GRID[-1]:,}"
-    rows = [
-        [method, *(f"{n:,.0f}" if n < math.inf else never for n in (*counts, np.median(counts)))]
-        for method, counts in steps.items()
-    ]
-    table = tables.markdown_table(["Method", *(f"Seed {seed}" for seed in SEEDS), "Median"], rows)
-    searching, plain = steps["forecaster"], steps["no-search"]
-    share, chance = np.median(searching) / np.median(plain), rank_test(searching, plain)[0]
-    return f"{table}\n\nThe first median is {share:.0%} of the second (p = {chance:.2g})."
+    """The first evaluation of each run that reached the threshold, by five seeds and by all."""
+    rows, more = [], milestones.MORE_SEEDS
+    for seeds in (SEEDS, more, SEEDS + more):
+        searching, plain = both = [
+            [_first_pass(milestones.log_file(method, seed)) for seed in seeds]
+            for method in milestones.METHODS
+        ]
+        row = [f"{seeds[0]} to {seeds[-1]}"]
+        for steps in both:
+            each = ", ".join(map(_thousands, steps)) if seeds in (SEEDS, more) else ""
+            row += [each, _thousands(float(np.median(steps)))]
+        share, chance = np.median(searching) / np.median(plain), rank_test(searching, plain)[0]
+        rows.append([*row, f"{share:.0%}", f"{chance:.1g}"])
+    header = ["Seeds", "With search", "Median", "`search=False`", "Median", "Ratio", "p"]
+    return tables.markdown_table(header, rows)
+
+
+def _thousands(steps: float) -> str:
+    return f"{steps / 1000:g}k" if steps < math.inf else f"over {_thousands(milestones.GRID[-1])}"
 
 
 def _first_pass(file: Path) -> float:

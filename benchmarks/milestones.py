@@ -7,10 +7,8 @@ docs/results/milestones/, from which `figures.py` makes a table.
 """
 
 import argparse
-import dataclasses
 import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from reproduce import EPISODES, LOGS, SEEDS, THRESHOLD, runs
@@ -21,11 +19,9 @@ from forecaster_agent.experiments.run_folder import RunSpec
 from forecaster_agent.experiments.training import new_model
 from forecaster_agent.files import write_text
 
-METHODS: dict[str, dict[str, Any]] = {
-    "forecaster": {},
-    "no-search": {"search": False},
-    "no-search-no-comparing": {"search": False, "compared_goals": 1},
-}
+METHODS = ("forecaster", "no-search")
+MORE_SEEDS = (36, 37, 38, 39, 40)
+"""A second five, because a median of five depends much on chance."""
 GRID = range(150_000, 450_001, 25_000)
 
 
@@ -50,11 +46,10 @@ def returns_until_threshold(spec: RunSpec) -> dict[int, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
-    parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
+    parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS + MORE_SEEDS)
     args = parser.parse_args()
     for method in args.methods:
-        for _, default in runs("M", "forecaster", GRID[-1], args.seeds):
-            spec = dataclasses.replace(default, settings=default.settings | METHODS[method])
+        for _, spec in runs("M", method, GRID[-1], args.seeds):
             text = json.dumps(returns_until_threshold(spec), indent=1)
             write_text(log_file(method, spec.seed), text + "\n")
 
