@@ -84,7 +84,7 @@ def milestone_table() -> str:
             row += [each, _thousands(float(np.median(steps)))]
         share, chance = np.median(searching) / np.median(plain), rank_test(searching, plain)[0]
         rows.append([*row, f"{share:.0%}", f"{chance:.1g}"])
-    header = ["Seeds", "With search", "Median", "`search=False`", "Median", "Ratio", "p"]
+    header = ["Seeds", "With search", "Median", "Without", "Median", "Ratio", "p"]
     return tables.markdown_table(header, rows)
 
 
