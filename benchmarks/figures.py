@@ -73,14 +73,15 @@ def search_table() -> str:
 def milestone_table() -> str:
     """The first evaluation of each run that reached the threshold, by five seeds and by all."""
     rows, more = [], milestones.MORE_SEEDS
-    for seeds in (SEEDS, more, SEEDS + more):
+    fives = [SEEDS, *(more[first : first + 5] for first in range(0, len(more), 5))]
+    for seeds in (*fives, more, SEEDS + more):
         searching, plain = both = [
             [_first_pass(milestones.log_file(method, seed)) for seed in seeds]
             for method in milestones.METHODS
         ]
         row = [f"{seeds[0]} to {seeds[-1]}"]
         for steps in both:
-            each = ", ".join(map(_thousands, steps)) if seeds in (SEEDS, more) else ""
+            each = ", ".join(map(_thousands, steps)) if seeds in fives else ""
             row += [each, _thousands(float(np.median(steps)))]
         share, chance = np.median(searching) / np.median(plain), rank_test(searching, plain)[0]
         rows.append([*row, f"{share:.0%}", f"{chance:.1g}"])

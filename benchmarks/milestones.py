@@ -1,4 +1,4 @@
-"""The steps that Maze M takes with and without search, by evaluating often. Takes 55 core-minutes.
+"""The steps that Maze M takes with and without search, by evaluating often. Takes 90 core-minutes.
 
 python benchmarks/milestones.py [--methods no-search] [--seeds 31 32]
 
@@ -20,8 +20,8 @@ from forecaster_agent.experiments.training import new_model
 from forecaster_agent.files import write_text
 
 METHODS = ("forecaster", "no-search")
-MORE_SEEDS = (36, 37, 38, 39, 40)
-"""A second five, because a median of five depends much on chance."""
+MORE_SEEDS = tuple(range(36, 51))
+"""Three more fives, because a median of five depends much on chance."""
 GRID = range(150_000, 450_001, 25_000)
 
 
