@@ -7,7 +7,8 @@ import io
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from types import GenericAlias
+from typing import Any, get_origin, get_type_hints
 
 import filelock
 
@@ -45,8 +46,8 @@ class RunSpec:
     log_interval: int = 100
 
     def __post_init__(self) -> None:
-        for name, kind in RunSpec.__annotations__.items():  # A spec may come from a file.
-            plain: Any = getattr(kind, "__origin__", kind)
+        for name, kind in get_type_hints(RunSpec).items():  # A spec may come from a file.
+            plain: Any = get_origin(kind) if isinstance(kind, GenericAlias) else kind
             if not isinstance(value := getattr(self, name), plain):
                 raise ValueError(f"{name} cannot be {value!r}.")
         if self.agent not in AGENTS:
