@@ -11,7 +11,7 @@ from forecaster_agent.lazy_frames import LazyFrames
 from forecaster_agent.presets import Traits
 from forecaster_agent.spaces import ObservationReader
 from forecaster_agent.vec_env import SB3VecEnv
-from forecaster_envs.headless import choose_dm_control_renderer
+from forecaster_envs.headless import prepare_dm_control
 
 AnyEnv = str | gym.Env[Any, Any] | gym.vector.VectorEnv[Any, Any, Any] | VecEnv
 
@@ -74,5 +74,5 @@ def _is_ours(env_id: str) -> bool:
 
 def _register(env_id: str) -> None:
     if env_id.startswith("dm_control/"):
-        choose_dm_control_renderer()
+        prepare_dm_control()
         import shimmy  # noqa: F401  (registers the ids)

@@ -6,7 +6,7 @@ the touching of the goal are dm_control's own.
 
 import numpy as np
 
-from forecaster_envs.headless import choose_dm_control_renderer
+from forecaster_envs.headless import prepare_dm_control
 from forecaster_envs.kinematics import NUM_PROPRIO, PROPRIO_SIZES
 from forecaster_envs.layout import CELL_SIZE, FLOOR, Layout
 from forecaster_envs.scene import (
@@ -19,7 +19,7 @@ from forecaster_envs.scene import (
     WALL_HEIGHT,
 )
 
-choose_dm_control_renderer()
+prepare_dm_control()
 
 try:
     import labmaze

@@ -1,6 +1,8 @@
 """The native maze against dm_control's."""
 
 import os
+import subprocess
+import sys
 from ctypes.util import find_library
 from importlib.util import find_spec
 
@@ -132,3 +134,13 @@ def test_a_lens_pressed_into_a_wall_shows_the_same(pair, pose, heading, gap):
     wall, y = layout.position(row, column + layout.is_wall[row, column:].argmax() - 0.5)
     qpos = pose(wall - gap - 0.25 * np.cos(heading), y, heading)
     assert not list(compare(pair, qpos, np.zeros(14), []))
+
+
+def test_a_pytorch_optimizer_can_be_made_after_the_twin_has_drawn():
+    script = """
+import gymnasium, forecaster_envs
+gymnasium.make("EgoAntMaze-S-v0", backend="dm_control").reset()
+import torch
+torch.optim.Adam([torch.zeros(1, requires_grad=True)])
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
