@@ -1,17 +1,14 @@
-# Every target sets up .venv by itself. Choose the interpreter with `make PYTHON=python3.12 ...`.
+# Every target sets up .venv by itself. Choose the interpreter with `make PYTHON=python3.14 ...`.
 PYTHON ?= python3
 VENV ?= .venv
 SEED ?= 0
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-# dm_control needs labmaze, which has no wheels past Python 3.12.
-EXTRAS ?= $(shell $(PYTHON) -c 'import sys; print("dev,twin" if sys.version_info < (3, 13) else "dev")')
-
-.PHONY: test train lint benchmark reproduce figures install
+.PHONY: test train lint benchmark reproduce figures install twin
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 train: $(READY)
 	$(BIN)/forecaster train EgoAntMaze-S-v0 --steps 1e6 --seed $(SEED) --out runs/s
@@ -22,7 +19,7 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmark: $(READY)
+benchmark: twin
 	$(BIN)/python benchmarks/environments.py
 	$(BIN)/python benchmarks/agent.py
 	$(BIN)/python benchmarks/interfaces.py
@@ -40,7 +37,15 @@ figures: $(READY)
 
 install: $(READY)
 
+# Needs Python 3.14: dm_control's dm-tree has no build for 3.15.
+twin: $(VENV)/.twin
+
+$(VENV)/.twin: $(READY) tools/install_labmaze.sh
+	tools/install_labmaze.sh $(BIN)/python
+	$(BIN)/pip install --constraint constraints.txt --editable ".[twin]"
+	touch $@
+
 $(READY): setup.cfg pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --constraint constraints.txt --editable ".[$(EXTRAS)]"
+	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
 	touch $@

@@ -279,7 +279,7 @@ class Forecaster(BaseAlgorithm):
         verbose: int = 1,
         tensorboard_log: str | None = None,
         **settings: Any,
-    ) -> "Forecaster":
+    ) -> Forecaster:
         """Open a saved agent or a run folder. `settings` may change all but the networks' sizes."""
         header, *both, weights = read_agent(path)
         device, settings = choose_device(device), dict(settings)
@@ -302,7 +302,7 @@ class Forecaster(BaseAlgorithm):
         return model
 
     @staticmethod
-    def pretrained(env_id: str, **options: Any) -> "Forecaster":
+    def pretrained(env_id: str, **options: Any) -> Forecaster:
         """The trained agent that comes with the package. `options` are those of `load`."""
         return Forecaster.load(pretrained_file(env_id), **options)
 

@@ -227,7 +227,7 @@ class Config:
         return fan_out * min(kept, self.search_beam or kept)
 
     @classmethod
-    def from_settings(cls, settings: Mapping[str, Any]) -> "Config":
+    def from_settings(cls, settings: Mapping[str, Any]) -> Config:
         return cls(**cls.check(settings))
 
     @staticmethod

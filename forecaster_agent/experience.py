@@ -27,5 +27,5 @@ class Batch(NamedTuple):
     terminal: Tensor
     """[...]: the episode ended here, and not by a time limit."""
 
-    def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+    def map(self, change: Callable[[Tensor], Tensor]) -> Batch:
         return Batch(*map(change, self))

@@ -51,7 +51,7 @@ def reading(file: object, what: str) -> Iterator[None]:
     """Turns whatever a damaged file makes the block raise into a ValueError that names it."""
     try:
         yield
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         raise
     except Exception as error:
         name = os.fspath(file) if isinstance(file, str | os.PathLike) else "the stream"

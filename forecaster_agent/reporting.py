@@ -41,7 +41,7 @@ class ProgressLine(KVWriter):
         pass
 
 
-def make_logger(model: "Forecaster", name: str, new_run: bool) -> Logger:
+def make_logger(model: Forecaster, name: str, new_run: bool) -> Logger:
     """As SB3's, but one line per log, and no folder unless TensorBoard's is asked for."""
     writers: list[KVWriter] = [ProgressLine()] if model.verbose == 1 else []
     folder = None
@@ -54,7 +54,7 @@ def make_logger(model: "Forecaster", name: str, new_run: bool) -> Logger:
     return Logger(folder, writers)
 
 
-def describe_choices(model: "Forecaster") -> str:
+def describe_choices(model: Forecaster) -> str:
     config, shapes = model.agent.config, model.agent.shapes
     search = f"search {config.search_branches} wide and {config.search_depth} deep"
     choices = [
@@ -72,7 +72,7 @@ def describe_choices(model: "Forecaster") -> str:
     )
 
 
-def note_episodes(model: "Forecaster", infos: Any, dones: np.ndarray) -> None:
+def note_episodes(model: Forecaster, infos: Any, dones: np.ndarray) -> None:
     """Keep the statistics of the episodes that just ended, as plain numbers."""
     assert model.ep_info_buffer is not None
     for row in np.flatnonzero(dones):
@@ -83,7 +83,7 @@ def note_episodes(model: "Forecaster", infos: Any, dones: np.ndarray) -> None:
         model._episode_num += 1
 
 
-def record_progress(model: "Forecaster") -> None:
+def record_progress(model: Forecaster) -> None:
     record = model.logger.record
     for name, value in model.prepare_trainer().metrics().items():
         record(name, value)

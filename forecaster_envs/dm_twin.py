@@ -31,7 +31,7 @@ try:
     from shimmy.dm_control_compatibility import DmControlCompatibilityV0
 except ImportError as error:
     raise ImportError(
-        'backend="dm_control" needs the extra (in a clone: pip install ".[twin]") and OpenGL '
+        'backend="dm_control" needs the twin extra (see docs/environments.md) and OpenGL '
         f"(on Debian: libegl1 and libgl1-mesa-dri). Importing it failed with: {error}"
     ) from error
 

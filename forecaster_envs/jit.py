@@ -4,11 +4,9 @@ import functools
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _options(reorder_sums: bool) -> dict[str, Any]:
@@ -22,7 +20,7 @@ def _checksum(folder: Path) -> int:
     return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
 
 
-def jit(function: Function, reorder_sums: bool = False) -> Function:
+def jit[Function: Callable[..., Any]](function: Function, reorder_sums: bool = False) -> Function:
     """Compile on first call, without the GIL, and cache the result where a folder is writable."""
     options = _options(reorder_sums)
     # Numba names its cache after the function, and misses edits to callees in other files.
@@ -34,6 +32,8 @@ def jit(function: Function, reorder_sums: bool = False) -> Function:
     return cast(Function, compiled)
 
 
-def inline(function: Function, reorder_sums: bool = False) -> Function:
+def inline[Function: Callable[..., Any]](
+    function: Function, reorder_sums: bool = False
+) -> Function:
     """Compile a helper into each `jit` function that calls it, so that their loops vectorise."""
     return cast(Function, numba.njit(forceinline=True, **_options(reorder_sums))(function))

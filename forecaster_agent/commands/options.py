@@ -95,7 +95,7 @@ def add_playing_options(parser: argparse.ArgumentParser, episodes: int) -> None:
     add_device(parser)
 
 
-def player(args: argparse.Namespace) -> "Player":
+def player(args: argparse.Namespace) -> Player:
     """The agent and the environment that the playing options name."""
     layout = maze_text(args.layout)  # Before the slow import, so that a bad maze fails at once.
 

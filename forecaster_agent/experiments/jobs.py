@@ -36,7 +36,7 @@ class Job:
         """Holds the reason, if the last attempt failed."""
         return self.folder.path / "failure.txt"
 
-    def with_default_threads(self, count: int) -> "Job":
+    def with_default_threads(self, count: int) -> Job:
         spec = dataclasses.replace(self.spec, settings={"threads": count} | self.spec.settings)
         return dataclasses.replace(self, spec=spec)
 

@@ -130,7 +130,7 @@ def markdown_table(header: list[str], rows: list[list[str]]) -> str:
     cells = [[_escape(cell) for cell in row] for row in (header, *rows)]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths, strict=True))} |" for row in cells)
 
 
 def _escape(text: str) -> str:

@@ -165,7 +165,7 @@ def _versions(model: Forecaster) -> dict[str, str]:
     }
 
 
-def _learn(model: Forecaster, spec: RunSpec, folder: RunFolder, saver: "_Saver") -> int | None:
+def _learn(model: Forecaster, spec: RunSpec, folder: RunFolder, saver: _Saver) -> int | None:
     log, checkpoint = saver.log, saver.checkpoint
     model.set_logger(Logger(None, [log, reporting.ProgressLine()]))
     try:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Mapping
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -34,7 +33,6 @@ EXPLORATIONS: dict[str, type[Exploration]] = {
     "place": PlaceNovelty,
     "none": Exploration,
 }
-T = TypeVar("T")
 
 
 class Agent(nn.Module):
@@ -159,7 +157,7 @@ class Agent(nn.Module):
             optimizer.publish()
 
 
-def _named(known: Mapping[str, T], name: str, kind: str) -> T:
+def _named[T](known: Mapping[str, T], name: str, kind: str) -> T:
     if name not in known:
         raise ValueError(f"There is no {kind} {name!r}.{suggestion(name, known)}")
     return known[name]

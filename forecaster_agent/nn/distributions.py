@@ -23,7 +23,7 @@ class Gaussian:
     def sample(self, noise: Mode) -> Tensor:
         return noise.normal(self.mean, self.std) if isinstance(noise, Noise) else self.mean
 
-    def kl(self, other: "Gaussian") -> Tensor:
+    def kl(self, other: Gaussian) -> Tensor:
         ratio = self.std / other.std
         gap = (self.mean - other.mean) / other.std
         return (0.5 * (ratio.square() + gap.square() - 1) - ratio.log()).sum(-1)
@@ -81,7 +81,7 @@ class Categorical:
         """Entropy as a share of its range."""
         return self.entropy() / max(self.max_entropy, 1e-8)
 
-    def kl(self, other: "Categorical") -> Tensor:
+    def kl(self, other: Categorical) -> Tensor:
         return (self.probs * (self.probs / other.probs).log()).sum((-1, -2))
 
 

@@ -88,7 +88,7 @@ class Optimizer:
     def minimize(self, loss: Tensor, slope: Tensor | None = None) -> None:
         self.apply(self.gradient(loss, slope))
 
-    def approach(self, other: "Optimizer", share: float) -> None:
+    def approach(self, other: Optimizer, share: float) -> None:
         """Move the weights that `share` of the way to those of `other`."""
         self._exact.lerp_(other._exact, share)
         self.publish()

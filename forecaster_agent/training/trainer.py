@@ -63,7 +63,7 @@ class Trainer:
         self._jobs: list[tuple[Future[None], Callable[[], None]]] = []
         self._pool: ThreadPoolExecutor | None = None
 
-    def __enter__(self) -> "Trainer":
+    def __enter__(self) -> Trainer:
         # No spare thread: one that waits for a core while it holds the GIL stops them all.
         if helpers := self.config.threads - 1:
             self._pool = ThreadPoolExecutor(helpers, "learner", torch.set_num_threads, (1,))

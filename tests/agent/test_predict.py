@@ -76,7 +76,7 @@ def test_deterministic_predict_repeats_and_leaves_its_state_alone():
     first, second = (model.predict(observation, state, deterministic=True)[0] for _ in range(2))
     assert first.shape == (3,)
     assert np.array_equal(first, second)
-    assert all(map(np.array_equal, state, before))
+    assert all(map(np.array_equal, state, before, strict=True))
 
 
 def test_predict_takes_the_goal_that_the_search_ranks_first():

@@ -127,4 +127,4 @@ def test_a_run_records_its_source_and_resumes_without_it(tmp_path, capsys):
     assert model.transfers == RunFolder(out).read_record().transfers
     assert [transfer["source"] for transfer in model.transfers] == [str(source)]
     states = (each.agent.worker.state_dict().values() for each in (model, Forecaster.load(SOURCE)))
-    assert all(map(torch.equal, *states))
+    assert all(map(torch.equal, *states, strict=True))
