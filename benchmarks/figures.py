@@ -46,15 +46,17 @@ def seed_table(*stages: str) -> str:
             for result in results
             for down, reached in zip(result["upside_down"], result["successes"], strict=True)
         )
+        settings = method.runs[0].resolved
+        tree = "{search_branches} x {search_depth}".format(**settings) if settings["search"] else ""
         rows.append([
-            method.task, method.runs[0].folder.path.parent.name, f"{method.steps:,}",
+            method.task, method.runs[0].folder.path.parent.name, tree, f"{method.steps:,}",
             ", ".join(str(run.spec.seed) for run in method.runs),
             ", ".join(f"{np.mean(result['returns']):.0f}" for result in results),
             ", ".join(f"{sum(result['successes']):.0f}" for result in results),
             f"{fallen} of {sum(len(result['returns']) for result in results)}",
         ])  # fmt: skip
     rows.sort(key=lambda row: [method.task for method in found].index(row[0]))
-    header = ["Task", "Method", "Steps", "Seeds", "Returns", "Successes of 32", "Fallen"]
+    header = ["Task", "Method", "Tree", "Steps", "Seeds", "Returns", "Successes of 32", "Fallen"]
     return tables.markdown_table(header, rows)
 
 

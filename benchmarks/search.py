@@ -20,8 +20,8 @@ from forecaster_agent.nn.noise import MODE
 MAZES = ("M", "L")
 SETTINGS = ("search_branches", "search_depth", "search_beam", "revisit_cost")
 TREES = (
-    (1, 1, 0, 0), (2, 1, 0, 0), (6, 1, 0, 0), (6, 2, 0, 0), (16, 2, 0, 0), (6, 3, 0, 0),
-    (6, 3, 1, 0), (6, 3, 1, 0.08), (2, 3, 1, 0.08), (16, 3, 1, 0.08), (6, 6, 1, 0.08),
+    (1, 1, 1, 0), (8, 1, 1, 0.08), (8, 2, 1, 0), (8, 2, 1, 0.08), (2, 2, 1, 0.08),
+    (16, 2, 1, 0.08), (8, 3, 1, 0.08), (8, 6, 1, 0.08),
 )  # fmt: skip
 """With one branch there is nothing to choose, so that is no search."""
 

@@ -61,9 +61,8 @@ MOTION: dict[str, Any] = {
     "worker_discount": 0.98,
     "worker_task_weight": 0.0,
     "manager_discount": 0.98,
-    "search_branches": 6,
-    "search_depth": 3,
-    "search_beam": 1,
+    "search_branches": 8,
+    "search_beam": 1,  # Matters only to those who ask for a depth above 2.
     "revisit_cost": 0.08,
     "critic_rate": 2e-3,
     "deter": 128,
