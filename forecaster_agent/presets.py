@@ -93,6 +93,10 @@ EGOCENTRIC: dict[str, Any] = {
 }
 """For a body that carries its camera, such as the ant."""
 
+DISCRETE: dict[str, Any] = {"worker_entropy": 0.1, "averaged_updates": 100}
+"""Discrete actions have no least spread to explore with. And a deterministic agent with the newest
+weights can be caught in a loop of them."""
+
 GAME: dict[str, Any] = {"random_steps": 10_000, "update_every": 128, "worker_task_weight": 1.0}
 """For images and discrete actions, where single steps say little and rewards tend to be rare."""
 
@@ -131,7 +135,7 @@ def choose_config(preset: str, settings: Mapping[str, Any], traits: Traits) -> C
             held = _SECONDS_PER_ACTION[traits.egocentric]
             chosen["action_repeat"] = max(1, round(held / traits.step_seconds))
         if not traits.continuous:
-            chosen["worker_entropy"] = 0.1  # Discrete actions have no least spread to explore with.
+            chosen |= DISCRETE
         if traits.has_images and not traits.continuous:
             chosen |= GAME
         if traits.continuous and not (traits.has_vectors or traits.egocentric):

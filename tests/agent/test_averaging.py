@@ -27,6 +27,12 @@ def test_the_agent_is_the_running_average_of_one_that_trains_as_if_there_were_no
     assert averaged.agent.worker.updates == plain.agent.worker.updates
 
 
+def test_discrete_actions_get_an_average_by_default():
+    model = tiny(TwoDoors()).learn(200)
+    saved, newest = model.get_parameters()["policy"], model.trainer.agent.weights()
+    assert not torch.equal(saved[WEIGHT], newest[WEIGHT])
+
+
 def test_the_average_is_saved_and_new_parameters_reach_the_learner():
     model, stream = tiny(TwoDoors(), averaged_updates=5).learn(200), io.BytesIO()
     model.save(stream)

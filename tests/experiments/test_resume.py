@@ -148,7 +148,8 @@ def test_a_non_finite_loss_keeps_the_last_good_checkpoint(saves_first, tmp_path)
     good = tiny.contents(tmp_path / "checkpoint")
 
     def poison(saver):
-        saver.model.agent.world_model.scales["vector"].mean.value.fill_(np.nan)
+        for agent in (saver.model.trainer.agent, saver.model.agent):  # The average follows.
+            agent.world_model.scales["vector"].mean.value.fill_(np.nan)
         if saves_first:
             save(saver)
 
